@@ -12,6 +12,8 @@ const PACKAGES = {
   helm: 'kubernetes-helm=4.2.0',
   kustomize: 'kustomize=5.8.1',
   gitea: 'gitea=1.25.5',
+  sops: 'go-sops=3.13.1',
+  'age-keygen': 'age=1.3.1',
 };
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];

@@ -73,7 +73,7 @@ async function check(
   const cascadeNow = freshCascadeReaders(request.cluster);
   return {
     ...holding,
-    compareWithLive: found,
+    diff: found,
     journal,
     actions: tried.actions,
     deferred,
@@ -106,7 +106,7 @@ export async function begin(holding: Holding): Promise<Run | Ending> {
   });
   holding.signal.throwIfAborted();
   await journal.start(
-    run.compareWithLive.applied.map(({ id }) => id),
+    run.diff.applied.map(({ id }) => id),
     given,
     (newest) => spend(admitted.onStart?.(newest) ?? newest),
   );

@@ -14,7 +14,7 @@ import type { SyncRequest } from './request.ts';
 /** What the steps of one run share. */
 export interface Run {
   readonly request: SyncRequest;
-  readonly compareWithLive: LiveDiff;
+  readonly diff: LiveDiff;
   readonly live: LiveObjects;
   readonly journal: Journal;
   /** Every write carries these, so that none leaves once the Lease is in doubt. */

@@ -25,20 +25,17 @@ async function holdAndRun(holding: Holding): Promise<Ending> {
   try {
     const failure = await execute(run);
     if (failure) return failed(failure);
-    const steps = plural(
-      run.compareWithLive.steps.filter(({ phase }) => phase !== 'SyncFail').length,
-      'step',
-    );
+    const steps = plural(run.diff.steps.filter(({ phase }) => phase !== 'SyncFail').length, 'step');
     return {
       result: 'succeeded',
-      message: run.compareWithLive.mode === 'teardown' ? `Deleted in ${steps}.` : `Healthy after ${steps}.`,
+      message: run.diff.mode === 'teardown' ? `Deleted in ${steps}.` : `Healthy after ${steps}.`,
       failure: null,
     };
   } catch (error) {
     run.fence.guard?.();
     // The record stays unfinished, so the next sync of this render takes it up.
     if (error instanceof UnreachableError) throw error;
-    const ending = request.cancel?.aborted ? CANCELLED : failed(failureOf(error, run.compareWithLive.redact));
+    const ending = request.cancel?.aborted ? CANCELLED : failed(failureOf(error, run.diff.redact));
     await run.journal.finish(
       ending.result === 'cancelled' ? 'cancelled' : 'failed',
       ending.message,

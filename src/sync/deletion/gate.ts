@@ -65,16 +65,14 @@ export function checkConfirmed(
 /** A prune of what is in use is left out of the run. A recreation cannot be, so it is refused. */
 export async function inUseRefusals(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   live: LiveObjects,
   deletions: readonly Deletion[],
 ): Promise<Refusal[]> {
   const refusals: Refusal[] = [];
   for (const { id, cause } of deletions.filter((it) => it.cause !== 'prune' && it.id.namespace === null)) {
     const object = live.get(id);
-    const why =
-      object &&
-      (await whyInUse(subject, compareWithLive.steps, asResource(object), compareWithLive.cascadeOf));
+    const why = object && (await whyInUse(subject, diff.steps, asResource(object), diff.cascadeOf));
     const cure = cause === 'hook' ? 'Remove its hook annotations.' : 'Remove Force=true from it.';
     if (why) refusals.push({ resource: id, message: `This run would delete it, but ${why}. ${cure}` });
   }
@@ -88,18 +86,17 @@ export async function checkStillAsListed(
   rendered: Resource,
   object: KubeObject,
 ): Promise<void> {
-  const { request, compareWithLive, journal } = run;
+  const { request, diff, journal } = run;
   if (isTerminating(object)) return;
   const resource = asResource(object);
   const own = cause !== 'prune' && isMadeBy(journal.run.id, object);
   if (own && !isContainer(resource.groupKind)) return;
   const cascadeOf = run.cascadeNow();
   const name = describe(resource.id);
-  const why =
-    resource.id.namespace === null && (await whyInUse(request, compareWithLive.steps, resource, cascadeOf));
+  const why = resource.id.namespace === null && (await whyInUse(request, diff.steps, resource, cascadeOf));
   if (why) throw new RunFailure(failure('error', `${name} was not deleted: ${why}.`));
   if (request.confirmAll || own) return;
-  const now = await deletionOf(request, compareWithLive, cause, { rendered, object }, cascadeOf);
+  const now = await deletionOf(request, diff, cause, { rendered, object }, cascadeOf);
   const scratch = new Set(Object.values(journal.run.hooks).map((hook) => keyOf(hook.resource)));
   const unshown = [now, ...now.cascade].filter(
     (it) => it.data && !run.listed.has(it.uid) && (it === now || !scratch.has(it.key)),

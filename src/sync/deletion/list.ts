@@ -60,13 +60,13 @@ export async function deletionOf(
 /** The claims that go when an update takes pods from a StatefulSet with `whenScaled: Delete`. */
 async function scaleDown(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   resource: Resource,
   object: KubeObject,
 ): Promise<Deletion[]> {
   const goes =
     claimTemplatesOf(object).length > 0 &&
-    claimsScaledAway(object, wantedFor(subject, compareWithLive, resource, object).toWrite);
+    claimsScaledAway(object, wantedFor(subject, diff, resource, object).toWrite);
   if (!goes) return [];
   const claims = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: resource.id.namespace };
   const { objects, unlisted } = await listKind(subject.cluster, claims);
@@ -94,26 +94,19 @@ async function scaleDown(
  */
 export async function listDeletions(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   live: LiveObjects,
   actions: ReadonlyMap<string, Action>,
   run: string | null,
 ): Promise<Deletion[]> {
-  const tasks = new Map(touched(subject, compareWithLive.steps).map((task) => [task.resource.key, task]));
+  const tasks = new Map(touched(subject, diff.steps).map((task) => [task.resource.key, task]));
   const found = await allInSlices(tasks.values(), async ({ resource, action, hook }) => {
     const object = resource.generated ? null : live.get(resource.id);
     const of = (cause: Deletion['cause'], old: KubeObject): Promise<Deletion> =>
-      deletionOf(
-        subject,
-        compareWithLive,
-        cause,
-        { rendered: resource, object: old },
-        compareWithLive.cascadeOf,
-      );
+      deletionOf(subject, diff, cause, { rendered: resource, object: old }, diff.cascadeOf);
     if (!object) return [];
     if (action === 'prune') return [await of('prune', object)];
-    if (!hook && actions.get(resource.key) === 'update')
-      return scaleDown(subject, compareWithLive, resource, object);
+    if (!hook && actions.get(resource.key) === 'update') return scaleDown(subject, diff, resource, object);
     if (isMadeBy(run, object)) return [];
     if (!hook) return actions.get(resource.key) === 'replace' ? [await of('recreate', object)] : [];
     if (deletePoliciesOf(resource.object).every((policy) => policy === 'HookFailed')) return [];

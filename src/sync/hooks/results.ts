@@ -72,7 +72,7 @@ export async function finalizeAttempt(run: Run, record: HookRecord): Promise<voi
     run.fence,
     async () => {
       const resource = asResource(hook);
-      const why = await whyInUse(run.request, run.compareWithLive.steps, resource, run.cascadeNow());
+      const why = await whyInUse(run.request, run.diff.steps, resource, run.cascadeNow());
       if (why) run.emit({ type: 'note', message: `${describe(resource.id)} is not deleted: ${why}.` });
       return why === null;
     },

@@ -56,9 +56,9 @@ export async function podReader(run: Run, pod: KubeObject): Promise<PodReader> {
   const { cluster } = run.request;
   const secrets = await secretsOf(cluster, pod);
   if (typeof secrets === 'string')
-    return { mask: run.compareWithLive.redact, logOf: async () => ({ log: null, logWithheld: secrets }) };
+    return { mask: run.diff.redact, logOf: async () => ({ log: null, logWithheld: secrets }) };
   const own = objectsRedactor(() => secrets);
-  const mask: Redactor = (text) => run.compareWithLive.redact(own(text));
+  const mask: Redactor = (text) => run.diff.redact(own(text));
   return {
     mask,
     async logOf(container) {

@@ -36,7 +36,7 @@ function mayInstallKinds({ resource: { object }, action }: Change): boolean {
 /** Says why a task cannot be tried yet, given the run's own changes. */
 export function cannotDryRunYet(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   own: readonly Change[],
 ): (task: Task) => string | null {
   const { ahead = [], plan } = subject;
@@ -50,10 +50,10 @@ export function cannotDryRunYet(
     const { id, groupKind, object } = task.resource;
     const needed = crds.get(groupKind) ?? namespaces.get(id.namespace ?? '');
     if (needed) return comesFirst(needed);
-    if (!compareWithLive.unserved.has(typeOf(id))) return null;
+    if (!diff.unserved.has(typeOf(id))) return null;
     if (syncOptionsOf(object, plan.target.app.syncOptions).skipDryRunOnMissingResource)
       return 'its kind is not served yet';
-    const first = installer ? comesFirst(installer) : afterChild(subject, compareWithLive, task);
+    const first = installer ? comesFirst(installer) : afterChild(subject, diff, task);
     return first && `its kind is not served yet, and ${first}`;
   };
 }
@@ -68,11 +68,7 @@ export interface Refused {
   readonly before: readonly Change[];
 }
 
-export function deferralReason(
-  subject: SyncTarget,
-  compareWithLive: LiveDiff,
-  refused: Refused,
-): string | null {
+export function deferralReason(subject: SyncTarget, diff: LiveDiff, refused: Refused): string | null {
   const { task, error, live, recreated } = refused;
   const earlier = [...(subject.ahead ?? []), ...refused.before];
   const says = (pattern: RegExp): boolean => pattern.test(error.message);
@@ -86,5 +82,5 @@ export function deferralReason(
     return "its earlier deployer's fields are taken over first";
   const changed = earlier.map(({ resource }) => resource);
   const absent = says(/not found|no PriorityClass|failed calling webhook/);
-  return deferralFor(error, changed) ?? (absent ? afterChild(subject, compareWithLive, task) : null);
+  return deferralFor(error, changed) ?? (absent ? afterChild(subject, diff, task) : null);
 }

@@ -17,16 +17,16 @@ export function boundsRefusal(subject: SyncTarget, resource: ResourceId): Refusa
     return { resource, message: `The namespace ${within} holds wavegate's own records.` };
   }
   for (const bounds of subject.bounds) {
-    const waitStatus = checkResource(bounds, subject.owner.cluster ?? '', resource);
-    if (!waitStatus.allowed) return { resource, message: waitStatus.message };
+    const verdict = checkResource(bounds, subject.owner.cluster ?? '', resource);
+    if (!verdict.allowed) return { resource, message: verdict.message };
   }
   return null;
 }
 
-export function checkBounds(subject: SyncTarget, compareWithLive: LiveDiff): void {
-  const created = compareWithLive.mode === 'teardown' ? null : namespaceToCreate(subject.plan);
+export function checkBounds(subject: SyncTarget, diff: LiveDiff): void {
+  const created = diff.mode === 'teardown' ? null : namespaceToCreate(subject.plan);
   const ids = [
-    ...touched(subject, compareWithLive.steps).map(({ resource }) => resource.id),
+    ...touched(subject, diff.steps).map(({ resource }) => resource.id),
     ...(created ? [created] : []),
   ];
   const refusals = ids.flatMap((id) => boundsRefusal(subject, id) ?? []);
@@ -58,13 +58,9 @@ export function otherOwnerRefusal(resource: Resource, otherOwner: string): Refus
   return { resource: resource.id, message };
 }
 
-export async function checkOwners(
-  subject: SyncTarget,
-  compareWithLive: LiveDiff,
-  live: LiveObjects,
-): Promise<void> {
+export async function checkOwners(subject: SyncTarget, diff: LiveDiff, live: LiveObjects): Promise<void> {
   const refusals: Refusal[] = [];
-  for (const { resource } of touched(subject, compareWithLive.steps).filter((task) => !isRemoval(task))) {
+  for (const { resource } of touched(subject, diff.steps).filter((task) => !isRemoval(task))) {
     const object = resource.generated ? null : live.get(resource.id);
     const otherOwner = object && (await otherOwnerOf(subject, resource, object));
     if (otherOwner) refusals.push(otherOwnerRefusal(resource, otherOwner));

@@ -17,13 +17,13 @@ export interface PredictedActions {
 
 export async function predictActions(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   live: LiveObjects,
 ): Promise<PredictedActions> {
   const guesses = new Map(
-    await mapInSlices(compareWithLive.applied, (resource): [string, Guess] => [
+    await mapInSlices(diff.applied, (resource): [string, Guess] => [
       resource.key,
-      guessAction(subject, compareWithLive, resource, live.get(resource.id)),
+      guessAction(subject, diff, resource, live.get(resource.id)),
     ]),
   );
   function changeOf({ resource, hook, action }: Task): Change[] {
@@ -31,11 +31,10 @@ export async function predictActions(
     const guess = guesses.get(resource.key) ?? action;
     return guess === 'unchanged' || guess === 'unsure' ? [] : [{ resource, action: guess }];
   }
-  const namespace =
-    compareWithLive.mode === 'teardown' ? null : await ensureNamespace(subject, { dryRun: true });
+  const namespace = diff.mode === 'teardown' ? null : await ensureNamespace(subject, { dryRun: true });
   const changes = namespace ? [namespace] : [];
   const positions = new Map<Task, number>();
-  for (const task of touched(subject, compareWithLive.steps)) {
+  for (const task of touched(subject, diff.steps)) {
     if (!positions.has(task)) positions.set(task, changes.length);
     changes.push(...changeOf(task));
   }

@@ -22,8 +22,7 @@ export interface Preflight {
 }
 
 type Finding =
-  | { readonly waitStatus: 'skipped' | 'accepted' }
-  | ({ readonly waitStatus: 'deferred' | 'refused' } & Refusal);
+  { readonly verdict: 'skipped' | 'accepted' } | ({ readonly verdict: 'deferred' | 'refused' } & Refusal);
 
 /** A changed hook that would be applied over one that has run, and be credited with that one's result. */
 function wouldNeverRun({ owner }: SyncTarget, { hook, resource }: Task, old: KubeObject | null): boolean {
@@ -32,21 +31,17 @@ function wouldNeverRun({ owner }: SyncTarget, { hook, resource }: Task, old: Kub
 }
 
 /** A server-side dry run of everything that would change. It writes nothing. */
-export async function preflight(
-  subject: SyncTarget,
-  compareWithLive: LiveDiff,
-  live: LiveObjects,
-): Promise<Preflight> {
-  const { guesses, changes, before } = await predictActions(subject, compareWithLive, live);
+export async function preflight(subject: SyncTarget, diff: LiveDiff, live: LiveObjects): Promise<Preflight> {
+  const { guesses, changes, before } = await predictActions(subject, diff, live);
   const actions = new Map([...guesses].map(([key, guess]) => [key, guess === 'unsure' ? 'update' : guess]));
-  const whyNotDryRunYet = cannotDryRunYet(subject, compareWithLive, changes);
+  const whyNotDryRunYet = cannotDryRunYet(subject, diff, changes);
 
   async function check(task: Task): Promise<Finding> {
     const { resource } = task;
     const { id, key, generated } = resource;
-    const refused = (message: string): Finding => ({ waitStatus: 'refused', resource: id, message });
-    const deferred = (message: string): Finding => ({ waitStatus: 'deferred', resource: id, message });
-    if (guesses.get(key) === 'unchanged') return { waitStatus: 'skipped' };
+    const refused = (message: string): Finding => ({ verdict: 'refused', resource: id, message });
+    const deferred = (message: string): Finding => ({ verdict: 'deferred', resource: id, message });
+    if (guesses.get(key) === 'unchanged') return { verdict: 'skipped' };
     if (!id.name || (generated && !task.hook))
       return refused('It has no metadata.name; only a hook may use generateName.');
     const object = generated ? null : live.get(id);
@@ -56,32 +51,30 @@ export async function preflight(
       );
     const notYet = isRemoval(task) ? null : whyNotDryRunYet(task);
     if (notYet) return deferred(notYet);
-    if (compareWithLive.unserved.has(typeOf(id))) {
+    if (diff.unserved.has(typeOf(id))) {
       return refused(
         `The cluster does not serve ${typeOf(id)}. If an earlier wave installs it, set SkipDryRunOnMissingResource=true.`,
       );
     }
-    const { action, refusal } = await dryRunTask(subject, compareWithLive, task, object, guesses.get(key));
+    const { action, refusal } = await dryRunTask(subject, diff, task, object, guesses.get(key));
     if (action) actions.set(key, action);
-    if (!refusal) return { waitStatus: action === 'unchanged' ? 'skipped' : 'accepted' };
+    if (!refusal) return { verdict: action === 'unchanged' ? 'skipped' : 'accepted' };
     const recreated = object !== null && (task.hook || actions.get(key) === 'replace');
-    const deferral = deferralReason(subject, compareWithLive, {
+    const deferral = deferralReason(subject, diff, {
       task,
       error: refusal,
       live: object,
       recreated,
       before: before(task),
     });
-    return deferral
-      ? deferred(deferral)
-      : refused(refusalOf(resource, refusal, compareWithLive.redact).message);
+    return deferral ? deferred(deferral) : refused(refusalOf(resource, refusal, diff.redact).message);
   }
 
-  const findings = await allInSlices(new Set(touched(subject, compareWithLive.steps)), check);
+  const findings = await allInSlices(new Set(touched(subject, diff.steps)), check);
   const those = (wanted: 'deferred' | 'refused'): Refusal[] =>
     findings.flatMap((found) =>
-      found.waitStatus === wanted ? [{ resource: found.resource, message: found.message }] : [],
+      found.verdict === wanted ? [{ resource: found.resource, message: found.message }] : [],
     );
-  const checked = findings.filter(({ waitStatus }) => waitStatus === 'accepted').length;
+  const checked = findings.filter(({ verdict }) => verdict === 'accepted').length;
   return { actions, checked, deferred: those('deferred'), refusals: those('refused') };
 }

@@ -17,20 +17,20 @@ export interface Prepared extends Preflight {
 /** All that is checked before the first write, confirmations apart. It throws what the cluster is not asked about. */
 export async function runPreflight(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   live: LiveObjects,
   run: string | null = null,
 ): Promise<Prepared> {
-  checkBounds(subject, compareWithLive);
-  await checkOwners(subject, compareWithLive, live);
-  const tried = await preflight(subject, compareWithLive, live);
-  const deletions = await listDeletions(subject, compareWithLive, live, tried.actions, run);
-  const refusals = [...tried.refusals, ...(await inUseRefusals(subject, compareWithLive, live, deletions))];
-  return { ...tried, refusals, deletions, needed: confirmationsNeeded(subject, compareWithLive, deletions) };
+  checkBounds(subject, diff);
+  await checkOwners(subject, diff, live);
+  const tried = await preflight(subject, diff, live);
+  const deletions = await listDeletions(subject, diff, live, tried.actions, run);
+  const refusals = [...tried.refusals, ...(await inUseRefusals(subject, diff, live, deletions))];
+  return { ...tried, refusals, deletions, needed: confirmationsNeeded(subject, diff, deletions) };
 }
 
-export function plannedSteps(compareWithLive: LiveDiff, { actions }: Preflight): PlannedStep[] {
-  return compareWithLive.steps.map(({ phase, wave, tasks }) => ({
+export function plannedSteps(diff: LiveDiff, { actions }: Preflight): PlannedStep[] {
+  return diff.steps.map(({ phase, wave, tasks }) => ({
     phase,
     wave,
     resources: tasks.map((task) => ({

@@ -24,15 +24,15 @@ export type Guess = Action | 'unsure';
 /** What the rendered and the live object alone say. */
 export function guessAction(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   resource: Resource,
   live: KubeObject | null,
 ): Guess {
   if (!live || isTerminating(live)) return 'create';
   const { app } = subject.plan.target;
-  const recreates = compareWithLive.mode === 'sync' && isAlwaysRecreated(resource.object, app);
+  const recreates = diff.mode === 'sync' && isAlwaysRecreated(resource.object, app);
   if (recreates || changesRoleRef(live, resource.object)) return 'replace';
-  const { toCompare } = wantedFor(subject, compareWithLive, resource, live);
+  const { toCompare } = wantedFor(subject, diff, resource, live);
   const same = annotationOf(live, MARKS.applied) === annotationOf(toCompare, MARKS.applied);
   if (!same || !isOwnedBy(live, subject.owner)) return 'update';
   return holds(live, withField(toCompare, ['status'], undefined)) ? 'unchanged' : 'unsure';
@@ -77,7 +77,7 @@ async function outcomeOf(attempt: Promise<unknown>): Promise<ServerDryRun> {
 /** Dry-runs what a run would do for the task. */
 export async function dryRunTask(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   { resource, hook, action }: Task,
   live: KubeObject | null,
   guess: Guess | undefined,
@@ -87,7 +87,7 @@ export async function dryRunTask(
   if (resource.generated || guess === 'replace' || (live && (anew || isTerminating(live))))
     return outcomeOf(tryAsNew(subject, resource, live !== null));
 
-  const { toCompare, toWrite } = wantedFor(subject, compareWithLive, resource, live);
+  const { toCompare, toWrite } = wantedFor(subject, diff, resource, live);
   if (guess === 'unsure' && live) {
     const stored = await tryWrite(subject, toCompare, live).catch(() => null);
     if (stored && equalButForServerFields(stored, live)) return { action: 'unchanged' };

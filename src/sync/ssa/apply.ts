@@ -33,7 +33,7 @@ export async function retryTransient<T>(run: Run, resource: Resource, attempt: (
       if (!mayPass(error, deferred, clock.now() - start) || clock.now() + pause > end) throw error;
       if (!reported && clock.now() - start >= QUIET_MS) {
         reported = true;
-        const { message } = refusalOf(resource, error, run.compareWithLive.redact);
+        const { message } = refusalOf(resource, error, run.diff.redact);
         run.emit({
           type: 'blocked',
           message: `Waiting for the cluster to accept ${describe(resource.id)}: ${message}`,
@@ -46,7 +46,7 @@ export async function retryTransient<T>(run: Run, resource: Resource, attempt: (
 
 /** For a kind that an earlier write installs: waits until it is served, and learns whether it is namespaced. */
 export async function served(run: Run, resource: Resource): Promise<Resource> {
-  if (!run.compareWithLive.unserved.has(typeOf(resource.id))) return resource;
+  if (!run.diff.unserved.has(typeOf(resource.id))) return resource;
   const { cluster, plan } = run.request;
   const { apiVersion, kind } = resource.id;
   const info = await retryTransient(run, resource, async () => {
@@ -101,12 +101,7 @@ export async function applyObject(run: Run, resource: Resource, mode: ApplyMode)
       live = null;
     }
     // Random fields outlive a recreation: a new password would lock the app out of its own database.
-    const { toWrite } = wantedFor(
-      run.request,
-      run.compareWithLive,
-      resource,
-      resource.hookPhases && !live ? null : old,
-    );
+    const { toWrite } = wantedFor(run.request, run.diff, resource, resource.hookPhases && !live ? null : old);
     const stamped = mode.stamp ? withAnnotations(toWrite, { [MARKS.run]: mode.stamp }) : toWrite;
     const wanted = mode.held ? withFinalizer(stamped) : stamped;
     const note = (message: string): void => run.emit({ type: 'note', message });

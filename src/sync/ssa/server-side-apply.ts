@@ -22,7 +22,7 @@ const ONLY_IF_ABSENT = '1';
 
 export function wantedFor(
   subject: SyncTarget,
-  compareWithLive: LiveDiff,
+  diff: LiveDiff,
   resource: Resource,
   live: KubeObject | null,
 ): Wanted {
@@ -30,7 +30,7 @@ export function wantedFor(
   return wantedOver(marked(resource, subject.owner), live, {
     resource,
     app,
-    autoscaled: compareWithLive.autoscaled.has(resource.key),
+    autoscaled: diff.autoscaled.has(resource.key),
   });
 }
 

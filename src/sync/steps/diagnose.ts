@@ -76,7 +76,7 @@ async function explainOne(run: Run, awaited: Awaited): Promise<Blocker> {
   const reports = await Promise.all(pods.map((pod) => reportPod(run, pod)));
   const found = await Promise.all(unique([object, ...pods]).map((source) => eventsOf(cluster, source)));
   const mask = (text: string): string =>
-    reports.reduce((masked, pod) => pod.mask(masked), run.compareWithLive.redact(text));
+    reports.reduce((masked, pod) => pod.mask(masked), run.diff.redact(text));
   const events = unique([...replicaFailures(object), ...found.flat()]).slice(-MOST.events);
   return {
     ...awaited,

@@ -33,9 +33,9 @@ async function withRetries(run: Run, step: Step, retries: { used: number }): Pro
 }
 
 /** An unchanged object must be current by its step: its health gates that, and a hook may have changed it. */
-function watchAhead({ compareWithLive, live, actions, request }: Run, steps: readonly Step[]): void {
+function watchAhead({ diff, live, actions, request }: Run, steps: readonly Step[]): void {
   const hooked = steps.some(({ phase, tasks }) => phase !== 'PostSync' && tasks.some(({ hook }) => hook));
-  for (const { id, key, groupKind } of compareWithLive.applied) {
+  for (const { id, key, groupKind } of diff.applied) {
     const object = live.get(id);
     const exposed = hooked && actions.get(key) === 'unchanged';
     if (exposed || hasHealthRule(groupKind) || (object && request.assessor.assess(object))) live.watch(id);
@@ -45,7 +45,7 @@ function watchAhead({ compareWithLive, live, actions, request }: Run, steps: rea
 async function runSteps(run: Run, steps: readonly Step[]): Promise<Failure | null> {
   const { waveDelayMs } = run.request.plan.target.app;
   const retries = { used: 0 };
-  if (run.compareWithLive.mode !== 'teardown') await ensureNamespace(run.request, run.fence);
+  if (run.diff.mode !== 'teardown') await ensureNamespace(run.request, run.fence);
   watchAhead(run, steps);
   for (const [index, step] of steps.entries()) {
     if (index > 0 && waveDelayMs) await run.request.clock.sleep(waveDelayMs, run.signal);
@@ -58,7 +58,7 @@ async function runSteps(run: Run, steps: readonly Step[]): Promise<Failure | nul
 
 /** After a success the inventory is what is rendered plus what was left in place. */
 function afterSuccess(run: Run, record: TargetRecord): TargetRecord {
-  const { applied, pruneCandidates, steps, unserved } = run.compareWithLive;
+  const { applied, pruneCandidates, steps, unserved } = run.diff;
   const deleted = tasksOf(steps).filter(({ action }) => action === 'prune');
   const pruned = new Set(deleted.map(({ resource }) => resource.key));
   const kept = new Set(
@@ -76,9 +76,9 @@ function afterSuccess(run: Run, record: TargetRecord): TargetRecord {
 
 /** Runs the steps, then on a failure the SyncFail hooks, and records the result. */
 export async function execute(run: Run): Promise<Failure | null> {
-  const { journal, compareWithLive } = run;
-  const onFailure = compareWithLive.steps.filter(({ phase }) => phase === 'SyncFail');
-  const steps = compareWithLive.steps.filter(({ phase }) => phase !== 'SyncFail');
+  const { journal, diff } = run;
+  const onFailure = diff.steps.filter(({ phase }) => phase === 'SyncFail');
+  const steps = diff.steps.filter(({ phase }) => phase !== 'SyncFail');
   const found =
     journal.run.state === 'failing' ? failure('error', journal.run.message) : await runSteps(run, steps);
   if (found && onFailure.length > 0) {
@@ -93,7 +93,7 @@ export async function execute(run: Run): Promise<Failure | null> {
     if (!(error instanceof ApiError)) throw error;
     run.emit({
       type: 'note',
-      message: `A finished hook could not be deleted: ${compareWithLive.redact(error.message)}`,
+      message: `A finished hook could not be deleted: ${diff.redact(error.message)}`,
     });
   });
   if (found) await journal.finish('failed', found.message, (record) => record);

@@ -43,7 +43,7 @@ async function startBatch(starting: Starting, batch: readonly Task[]): Promise<S
       const result = results[index];
       if (result?.status === 'fulfilled') return [result.value];
       if (!(result?.reason instanceof ApiError)) throw result?.reason;
-      refusals.push(refusalOf(resource, result.reason, run.compareWithLive.redact));
+      refusals.push(refusalOf(resource, result.reason, run.diff.redact));
       return [];
     });
   }

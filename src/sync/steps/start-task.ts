@@ -53,13 +53,13 @@ export async function startAttempt(starting: Starting, attempt: HookAttempt): St
 }
 
 /** A hook may have deleted or edited it since the preflight, as one does that scales an app down to migrate. */
-function isStillAsWanted({ request, compareWithLive, live }: Run, resource: Resource): boolean {
-  const [seen, now] = [compareWithLive.seen.get(resource.key), live.get(resource.id)];
+function isStillAsWanted({ request, diff, live }: Run, resource: Resource): boolean {
+  const [seen, now] = [diff.seen.get(resource.key), live.get(resource.id)];
   if (!seen || !now || isTerminating(now)) return false;
   return (
     now === seen ||
     equalButForServerFields(now, seen) ||
-    guessAction(request, compareWithLive, resource, now) === 'unchanged'
+    guessAction(request, diff, resource, now) === 'unchanged'
   );
 }
 

@@ -119,7 +119,7 @@ export async function runStep(run: Run, step: Step): Promise<Failure | null> {
   run.emit({ type: 'step-started', ...id });
   const found = await carryOut(run, step, startedAt).catch((error: unknown) => {
     if (error instanceof RunFailure) return error.failure;
-    if (error instanceof ApiError) return failure('error', run.compareWithLive.redact(error.message));
+    if (error instanceof ApiError) return failure('error', run.diff.redact(error.message));
     throw error;
   });
   run.emit({

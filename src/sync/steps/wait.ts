@@ -37,7 +37,7 @@ export class StepWaiter {
     this.#unlisten = run.live.listen({
       changed: (key) => {
         const wait = this.#waits.get(key);
-        if (wait) this.#assessor(wait);
+        if (wait) this.#assess(wait);
       },
       failed: (error) => {
         this.#error = error;
@@ -45,12 +45,12 @@ export class StepWaiter {
       },
     });
     for (const wait of waits) {
-      this.#assessor(wait);
+      this.#assess(wait);
       if (this.#open.has(wait)) run.live.watch(wait.id);
     }
   }
 
-  #assessor(wait: Wait): void {
+  #assess(wait: Wait): void {
     if (this.#ended.has(wait)) return;
     const { assessor, clock } = this.#run.request;
     const waitStatus = waitStatusOf(wait, this.#run.live, assessor, clock.now());
@@ -69,7 +69,7 @@ export class StepWaiter {
   #awaited(waits: readonly Wait[]): Awaited[] {
     return waits.map((wait) => {
       const { status = 'Unknown', message = '' } = this.#open.get(wait) ?? {};
-      return { resource: wait.id, status, message: this.#run.compareWithLive.redact(message) };
+      return { resource: wait.id, status, message: this.#run.diff.redact(message) };
     });
   }
 
@@ -88,7 +88,7 @@ export class StepWaiter {
       this.#run.signal.throwIfAborted();
       if (this.#error) throw this.#error;
       const now = clock.now();
-      for (const [wait, { until = NEVER }] of [...this.#open]) if (until <= now) this.#assessor(wait);
+      for (const [wait, { until = NEVER }] of [...this.#open]) if (until <= now) this.#assess(wait);
       if (this.#results.length > 0) continue;
       const open = [...this.#open].filter(([wait]) => chosen(wait));
       const failed = open.filter(([, { state }]) => state === 'failed').map(([wait]) => wait);
