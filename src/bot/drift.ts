@@ -14,7 +14,7 @@ import { withAssessor } from './health.ts';
 import { notify } from './notify.ts';
 import { openRepo, type Repo } from './repo.ts';
 import { queueRollout } from './rollout/queue.ts';
-import { type ClusterState, readEnvironment, recordOf, syncTargetOf } from './state.ts';
+import { type ClusterState, deployedTargetOf, readEnvironment, recordOf } from './state.ts';
 import { observationId, refreshStatuses } from './statuses.ts';
 
 const MAX_BACKOFF_MS = 6 * 3_600_000;
@@ -43,10 +43,11 @@ async function checkTarget(
   const branch = repo.branchOf(environment);
   const history = repo.deployable(branch);
   const last = lastAttempt(record);
-  const plan = isUnfinished(record.run) || record.renamedTo ? null : await history.synced(record);
+  const subject =
+    isUnfinished(record.run) || record.renamedTo ? null : await deployedTargetOf(bot, repo, branch, record);
   const commit = last?.merge ?? last?.commit;
-  if (!plan || !last || !commit) return;
-  const subject = await syncTargetOf(bot, repo, { plan, catalog: await history.at(commit), branch, record });
+  if (!subject || !last || !commit) return;
+  const plan = { ...subject.plan, renderHash: last.renderHash };
   const found = await inspect(subject, assessor);
   // A run that began meanwhile makes its own changes look like drift.
   if ((await (await recordOf(bot, repo, record.owner)).read()).run?.writer !== record.run?.writer) return;

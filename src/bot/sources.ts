@@ -1,8 +1,10 @@
+import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { Workspace } from '../catalog/catalog.ts';
 import { digest } from '../common/digest.ts';
 import { remember } from '../common/memo.ts';
+import { listOf } from '../common/words.ts';
 import type { RepoConfig } from '../config/repo-config.ts';
 import type { Project, ServerConfig } from '../config/server-config.ts';
 import { createDiscoveryCache } from '../discovery/files/scan.ts';
@@ -14,6 +16,7 @@ import {
   createRenderLimit,
   type RendererOptions,
 } from '../source/renderer.ts';
+import type { SopsKeys } from '../source/sops.ts';
 import type { Mirror } from '../source/source.ts';
 
 /** The mirrors and caches that one process's jobs share. */
@@ -31,6 +34,22 @@ type Env = Readonly<Record<string, string | undefined>>;
 
 export function isolationFrom(env: Env): 'required' | 'best-effort' {
   return env.WAVEGATE_RENDER_ISOLATION === 'best-effort' ? 'best-effort' : 'required';
+}
+
+/** Only what the project names: neither the server's home nor its machine's role may open another project's files. */
+export function sopsKeysOf(project: Project | null, env: Env): SopsKeys {
+  if (!project?.sops) return "its project has no keys. Set sops on the project in the server's config";
+  const taken = Object.entries(project.sops.envFrom);
+  const unset = taken.flatMap(([, from]) => (env[from] ? [] : [from]));
+  if (unset.length > 0) return `${listOf(unset)} is not set for the rollout worker`;
+  return {
+    HOME: devNull,
+    AWS_EC2_METADATA_DISABLED: 'true',
+    GOOGLE_APPLICATION_CREDENTIALS: devNull,
+    AZURE_TOKEN_CREDENTIALS: 'EnvironmentCredential',
+    ...project.sops.env,
+    ...Object.fromEntries(taken.map(([name, from]) => [name, env[from]])),
+  };
 }
 
 export function createSources(config: ServerConfig, env: Env): Sources {
@@ -65,6 +84,8 @@ export function createSources(config: ServerConfig, env: Env): Sources {
         ...(project?.knownRemotes && { knownRemotes: base }),
         credentials,
         repository,
+        plugins: project?.plugins,
+        sopsKeys: sopsKeysOf(project, env),
       });
       return { renderer, cache, configs, resolved };
     },

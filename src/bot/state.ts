@@ -5,6 +5,7 @@ import type { Environment } from '../config/repo-config.ts';
 import { withSurroundings } from '../deploy/sync-target.ts';
 import { stateKey } from '../forge/forge.ts';
 import type { Plan } from '../plan/plan.ts';
+import type { ResolvedSources } from '../source/source.ts';
 import { type Owner, ownerFor } from '../state/owner.ts';
 import { type EnvironmentRecord, lastSynced, type TargetRecord } from '../state/record.ts';
 import { registerRepository } from '../state/repository.ts';
@@ -129,12 +130,34 @@ interface Deployable {
   readonly branch: string;
   /** It names the owner, where the plan is of a commit from before the app was renamed. */
   readonly record?: TargetRecord;
+  /** The versions of its sources. With these the engine may decrypt and look up, so a review gives none. */
+  readonly sources?: ResolvedSources;
+}
+
+/** What a record says was last synced, as the engine compares it with the cluster. Null if that cannot be rendered again. */
+export async function deployedTargetOf(
+  bot: Bot,
+  repo: Repo,
+  branch: string,
+  record: TargetRecord,
+): Promise<SyncTarget | null> {
+  const history = repo.deployable(branch);
+  const [last, plan] = [lastSynced(record), await history.synced(record)];
+  const commit = last?.merge ?? last?.commit;
+  if (!plan || !commit) return null;
+  return syncTargetOf(bot, repo, {
+    plan,
+    catalog: await history.at(commit),
+    branch,
+    record,
+    sources: last?.sources ?? {},
+  });
 }
 
 export async function syncTargetOf(
   bot: Bot,
   repo: Repo,
-  { plan, catalog, branch, record }: Deployable,
+  { plan, catalog, branch, record, sources }: Deployable,
   awaitChild?: Children['run'],
 ): Promise<SyncTarget> {
   const { target } = plan;
@@ -143,6 +166,12 @@ export async function syncTargetOf(
   const { renderer } = repo.workspace(branch);
   return withSurroundings(
     { ...access, plan, owner },
-    { catalog, renderer, project: repo.project ?? undefined, awaitChild },
+    {
+      catalog,
+      renderer,
+      project: repo.project ?? undefined,
+      awaitChild,
+      forSync: sources && { renderer, pins: sources },
+    },
   );
 }

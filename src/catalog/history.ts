@@ -3,8 +3,9 @@ import { keyOfTarget, type Target, type TargetId, targetKey } from '../config/ap
 import type { RepoConfig } from '../config/repo-config.ts';
 import { buildPlan } from '../plan/build.ts';
 import type { Plan } from '../plan/plan.ts';
+import { isRecordOf } from '../plan/plan.ts';
 import { nullIfLasting } from '../source/git/command.ts';
-import { type Repository, type ResolvedSources, syncObstacles } from '../source/source.ts';
+import { lastingGaps, type Repository, type ResolvedSources } from '../source/source.ts';
 import type { TargetRecord } from '../state/record.ts';
 import { type Catalog, loadCatalog, readConfig, soleCatalog, type Workspace } from './catalog.ts';
 import { renderApp } from './rendered.ts';
@@ -68,8 +69,8 @@ export function historyOf(
       const target = catalog ? findTarget(catalog, id) : undefined;
       if (!catalog || !target) return null;
       const rendered = await renderApp(workspace.renderer, catalog, target, pins);
-      return rendered.ok && syncObstacles(rendered).length === 0
-        ? buildPlan(target, null, rendered.resources)
+      return rendered.ok && lastingGaps(rendered).length === 0
+        ? buildPlan(target, null, rendered.resources, { atSync: rendered.atSync })
         : null;
     },
     async synced(record) {
@@ -79,7 +80,7 @@ export function historyOf(
         last?.commit && last.kind !== 'teardown'
           ? await history.planAt(last.merge ?? last.commit, targetOf(record), last.sources)
           : null;
-      return plan && plan.renderHash === last?.renderHash ? plan : null;
+      return plan && isRecordOf(last?.renderHash, plan.renderHash) ? plan : null;
     },
   };
   return history;

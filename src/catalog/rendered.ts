@@ -2,25 +2,13 @@ import { groupBy } from '../common/collections.ts';
 import type { App, Target } from '../config/app.ts';
 import type { Resource } from '../manifest/resource.ts';
 import { resourcesFor } from '../plan/engine.ts';
-import type {
-  Omissions,
-  Render,
-  Renderer,
-  RenderFailure,
-  Repository,
-  ResolvedSources,
-  Tree,
-} from '../source/source.ts';
+import type { Render, Renderer, RenderFailure, Repository, ResolvedSources, Tree } from '../source/source.ts';
 import type { Catalog } from './catalog.ts';
 
+/** A render whose manifests are placed in their namespaces. */
 export type Rendered =
-  | ({
-      readonly ok: true;
-      readonly resources: readonly Resource[];
-      readonly usesHelm?: boolean;
-      readonly sources?: ResolvedSources;
-    } & Omissions)
-  | { readonly ok: false; readonly failure: RenderFailure };
+  | (Omit<Render & { readonly ok: true }, 'manifests'> & { readonly resources: readonly Resource[] })
+  | (Render & { readonly ok: false });
 
 /** The targets of one commit, as far as a render depends on them. */
 type Deployed = Pick<Catalog, 'tree' | 'targets'>;

@@ -6,11 +6,12 @@ import { idOf, type Target } from '../config/app.ts';
 import { STATE_NAMESPACE } from '../config/server-config.ts';
 import type { Connections } from '../deploy/connections.ts';
 import { connectionsTo } from '../deploy/connections.ts';
+import type { Surroundings } from '../deploy/sync-target.ts';
 import { withSurroundings } from '../deploy/sync-target.ts';
 import type { Plan } from '../plan/plan.ts';
 import { ownerFor } from '../state/owner.ts';
 import { keyOfName } from '../state/repository.ts';
-import type { Children, SyncTarget } from '../sync/request.ts';
+import type { SyncTarget } from '../sync/request.ts';
 import type { Io } from './io.ts';
 import type { Work } from './workspace.ts';
 
@@ -42,7 +43,7 @@ export async function syncTargetOf(
   plan: Plan,
   cluster: Cluster,
   options: ClusterOptions,
-  awaitChild?: Children['run'],
+  more: Pick<Surroundings, 'awaitChild' | 'forSync'> = {},
 ): Promise<SyncTarget> {
   const { target } = plan;
   const { catalog, workspace, checkout } = work;
@@ -51,6 +52,6 @@ export async function syncTargetOf(
   const owner = ownerFor(repository, idOf(target));
   return withSurroundings(
     { plan, owner, cluster, state },
-    { catalog, renderer: checkout && workspace.renderer, awaitChild },
+    { catalog, renderer: checkout && workspace.renderer, ...more },
   );
 }

@@ -37,7 +37,11 @@ function withSource(command: Command): Command {
       'a chart or base URL that may be fetched; repeatable',
       (glob, globs: string[] = []) => [...globs, glob],
     )
-    .option('--allow-known-remotes', 'also fetch from the remotes that the base branch already uses');
+    .option('--allow-known-remotes', 'also fetch from the remotes that the base branch already uses')
+    .option(
+      '--plugins <file>',
+      "a file whose `plugins` define config-management plugins, as the server's config does",
+    );
 }
 
 function withCluster(command: Command): Command {

@@ -11,8 +11,12 @@ import type { TargetOrder } from '../plan/target-order.ts';
 import type { Outcome } from '../progress/events.ts';
 import { createReporter } from '../progress/reporter.ts';
 import type { Cause } from '../state/record.ts';
+import { emptyRecord } from '../state/record.ts';
 import { changesAhead } from '../sync/changes-ahead.ts';
 import { runDry } from '../sync/dry-run.ts';
+import { failed, failureOf } from '../sync/failure.ts';
+import { LiveObjects } from '../sync/live/cache.ts';
+import { withOwnRender } from '../sync/own-render.ts';
 import type { Children } from '../sync/request.ts';
 import { runSync } from '../sync/run.ts';
 import { runInOrder, type ScheduledRun } from '../sync/schedule.ts';
@@ -40,13 +44,10 @@ function planFor({ planned }: Syncing, target: Target): Plan {
 async function requestFor(syncing: Syncing, target: Target, awaitChild?: Children['run']) {
   const { work, clusters, options, output } = syncing;
   return {
-    ...(await syncTargetOf(
-      work,
-      planFor(syncing, target),
-      await clusters.of(target.cluster),
-      options,
+    ...(await syncTargetOf(work, planFor(syncing, target), await clusters.of(target.cluster), options, {
       awaitChild,
-    )),
+      forSync: { renderer: work.workspace.renderer, pins: syncing.planned.get(target)?.sources },
+    })),
     clock: systemClock,
     confirmAll: Boolean(options.confirm),
     onEvent: output.event,
@@ -84,8 +85,31 @@ export function dryRunAll(syncing: Syncing): Promise<boolean> {
   );
 }
 
+/** Reports each app whose encrypted files cannot be opened, so that no app is synced without the others. */
+async function opensAll(syncing: Syncing): Promise<boolean> {
+  const encrypted = [...syncing.order.keys()].filter(
+    (target) => planFor(syncing, target).atSync?.lookups === null,
+  );
+  const opened = await Promise.all(
+    (syncing.order.size > 1 ? encrypted : []).map(async (target) => {
+      const request = await requestFor(syncing, target);
+      const live = new LiveObjects(request.cluster);
+      try {
+        return await withOwnRender(request, emptyRecord(request.owner), live, false);
+      } catch (error) {
+        createReporter(request.plan, systemClock, request.onEvent).finish(failed(failureOf(error, String)));
+        return null;
+      } finally {
+        live.close();
+      }
+    }),
+  );
+  return opened.every(Boolean);
+}
+
 export async function syncAll(syncing: Syncing, stop: AbortSignal): Promise<boolean> {
   const { work, order, options } = syncing;
+  if (!(await opensAll(syncing))) return false;
   const assessor = await createAssessor(await healthChecksOf(work.catalog));
   const commit = (work.checkout && (await work.repository?.resolve('HEAD'))) ?? null;
   const cause: Cause = {

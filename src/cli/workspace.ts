@@ -1,4 +1,4 @@
-import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, parse, relative, resolve, sep } from 'node:path';
 import { type Catalog, loadCatalog, readConfig, soleCatalog, type Workspace } from '../catalog/catalog.ts';
@@ -9,6 +9,8 @@ import { plainText } from '../common/plain-text.ts';
 import { didYouMean } from '../common/words.ts';
 import { APP_DEFAULTS, type Target } from '../config/app.ts';
 import { CONFIG_FILE } from '../config/repo-config.ts';
+import type { Plugin } from '../config/server-config.ts';
+import { decodeText } from '../manifest/text.ts';
 import { mayHideApps } from '../source/gap.ts';
 import { checkoutRoot, openCheckout } from '../source/git/checkout.ts';
 import { appNameFor } from '../source/paths.ts';
@@ -26,6 +28,8 @@ export interface SourceOptions {
   readonly namespace?: string;
   readonly allowRemote?: readonly string[];
   readonly allowKnownRemotes?: boolean;
+  /** The file that defines them. */
+  readonly plugins?: string;
 }
 
 /** What a command works on: one bare path, or the repository's apps. */
@@ -52,6 +56,14 @@ async function baseBranchTree(repository: Repository | null, baseRef: string | u
   );
 }
 
+async function pluginsIn(file: string): Promise<Plugin[]> {
+  if (!existsSync(file)) throw new InputError(`--plugins: ${file} does not exist.`);
+  return (await import('../config/plugin-schema.ts')).parsePlugins(
+    decodeText(readFileSync(file), file),
+    file,
+  );
+}
+
 interface BaseBranch {
   readonly ref: string | undefined;
   targetsIn(tree: Tree, renderer: Renderer): Promise<readonly Target[]>;
@@ -73,6 +85,8 @@ async function rendererFor(
     cacheDirectory,
     remotes,
     isolation: 'best-effort',
+    plugins: options.plugins === undefined ? [] : await pluginsIn(resolve(io.cwd, options.plugins)),
+    sopsKeys: io.env,
     ...(repository && { repository }),
     ...(tree && {
       knownRemotes: async (renderer) => ({ tree, targets: await base.targetsIn(tree, renderer) }),

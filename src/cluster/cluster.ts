@@ -72,6 +72,8 @@ export interface Cluster {
   servedVersion(group: string, kind: string): Promise<string | null>;
   /** Every kind that can be listed in a namespace, at its preferred version. */
   namespacedKinds(): Promise<readonly { readonly apiVersion: string; readonly kind: string }[]>;
+  /** Its version, and each API as `group/version` and as `group/version/Kind`. */
+  capabilities(): Promise<{ readonly kubeVersion: string; readonly apiVersions: readonly string[] }>;
   get(id: ResourceId, options?: RequestOptions): Promise<KubeObject | null>;
   /** All pages. With `keep`, the other objects are dropped page by page. */
   list(selection: Selection, keep?: (object: KubeObject) => boolean): Promise<Listing>;

@@ -5,7 +5,22 @@ import type { ResourceId } from '../manifest/resource.ts';
 export const APPLIERS = ['wavegate', 'argocd', 'flux'] as const;
 export type Applier = (typeof APPLIERS)[number];
 
+export const LIFECYCLES = ['argocd', 'helm'] as const;
+
+export interface PluginOptions {
+  /** Without one, the plugin is found by its `discover` rule. */
+  readonly name?: string;
+  readonly env?: readonly { readonly name: string; readonly value: string }[];
+  readonly parameters?: readonly {
+    readonly name: string;
+    readonly string?: string;
+    readonly array?: readonly string[];
+    readonly map?: Readonly<Record<string, string>>;
+  }[];
+}
+
 export interface HelmOptions {
+  readonly lifecycle?: (typeof LIFECYCLES)[number];
   readonly releaseName?: string;
   readonly namespace?: string;
   readonly valueFiles?: readonly string[];
@@ -87,12 +102,13 @@ export interface Source {
   readonly helm?: HelmOptions;
   readonly kustomize?: KustomizeOptions;
   readonly directory?: DirectoryOptions;
+  readonly plugin?: PluginOptions;
   readonly flux?: FluxOptions;
   /** A HelmRelease's edits of the chart's output, made one after the other. */
   readonly postRenderers?: readonly KustomizeOptions[];
   /** The Secrets that give the chart further values, of which not even the keys are known. */
   readonly unknownValues?: readonly string[];
-  /** Why wavegate cannot render it, for instance a plugin. */
+  /** Why wavegate cannot render it. */
   readonly unsupported?: string;
 }
 

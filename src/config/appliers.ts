@@ -1,5 +1,5 @@
 // How the tools that write an app's objects differ. Code asks this table, and not which tool it has.
-import type { App, Applier } from './app.ts';
+import type { App, Applier, Source } from './app.ts';
 
 /** What really writes the objects. Flux hands a HelmRelease to Helm. */
 export type Engine = Applier | 'helm';
@@ -25,6 +25,8 @@ export interface ApplierTraits {
   readonly clearsOldHooks: boolean;
   /** It deletes no Namespace or CRD that still holds an app's objects. */
   readonly sparesWhatIsInUse: boolean;
+  /** It does not wait for a claim that only a later pod can make bind. */
+  readonly passesUnusedClaims: boolean;
 }
 
 const NONE = {
@@ -38,6 +40,7 @@ const NONE = {
   dropsRepeatedEnv: false,
   clearsOldHooks: false,
   sparesWhatIsInUse: false,
+  passesUnusedClaims: false,
 } as const;
 
 const TRAITS: Readonly<Record<Applier, ApplierTraits>> = {
@@ -50,6 +53,7 @@ const TRAITS: Readonly<Record<Applier, ApplierTraits>> = {
     dropsRepeatedEnv: true,
     clearsOldHooks: true,
     sparesWhatIsInUse: true,
+    passesUnusedClaims: true,
   },
   argocd: { ...NONE, hasWaves: true, hasProjects: true, syncsForHooks: false, tracksCrds: false },
   flux: NONE,
@@ -61,6 +65,13 @@ export function traitsOf({ applier }: { readonly applier: Applier }): ApplierTra
 
 export function engineOf(app: App): Engine {
   return app.applier === 'flux' && app.discovery?.by.kind === 'HelmRelease' ? 'helm' : app.applier;
+}
+
+/** Whether wavegate syncs the app, or this source of it, as Helm would: as an install, and then as upgrades. */
+export function followsHelm(app: App, source?: Source): boolean {
+  const usual = app.discovery?.by.kind === 'HelmRelease' ? 'helm' : 'argocd';
+  const follows = ({ helm }: Source): boolean => (helm?.lifecycle ?? usual) === 'helm';
+  return !traitsOf(app).external && (source ? follows(source) : app.sources.some(follows));
 }
 
 export function respectsIgnored(app: App): boolean {

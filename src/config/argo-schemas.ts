@@ -5,9 +5,11 @@ import type {
   HelmOptions,
   IgnoreDifference,
   KustomizeOptions,
+  PluginOptions,
   Retry,
   Source,
 } from './app.ts';
+import { LIFECYCLES } from './app.ts';
 import { anyText, count, duration, jsonObject, textMap } from './field-schemas.ts';
 
 type ObjectOf = <Shape extends z.ZodRawShape>(shape: Shape) => z.ZodType<z.output<z.ZodObject<Shape>>>;
@@ -19,6 +21,10 @@ const flag = z.boolean().optional();
 /** Argo CD's keys, with `object` deciding what becomes of an unknown one. */
 function argoSchemas(object: ObjectOf) {
   const helm: z.ZodType<HelmOptions> = object({
+    lifecycle: z
+      .enum(LIFECYCLES)
+      .optional()
+      .describe('With helm: install and upgrade hooks apart, and lookup and capabilities from the cluster.'),
     releaseName: text,
     namespace: text,
     valueFiles: list,
@@ -60,6 +66,13 @@ function argoSchemas(object: ObjectOf) {
     exclude: text,
     jsonnet: object({ extVars: variables, tlas: variables, libs: list }).optional(),
   });
+  const plugin: z.ZodType<PluginOptions> = object({
+    name: text,
+    env: z.array(object({ name: anyText, value: anyText.default('') })).optional(),
+    parameters: z
+      .array(object({ name: anyText, string: text, array: list, map: textMap.optional() }))
+      .optional(),
+  });
   const sourceKeys = {
     path: text,
     repoURL: text,
@@ -68,6 +81,7 @@ function argoSchemas(object: ObjectOf) {
     helm: helm.optional(),
     kustomize: kustomize.optional(),
     directory: directory.optional(),
+    plugin: plugin.optional().describe('A plugin that the operator has defined, and its settings.'),
   };
   const source: z.ZodType<Source> = object({ ...sourceKeys, ref: text });
   const retry: z.ZodType<Retry> = object({

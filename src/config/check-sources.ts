@@ -6,7 +6,7 @@ import { PLACEHOLDERS, placeholdersIn } from './placeholders.ts';
 import { type Problem, quote } from './problems.ts';
 import type { AppSettings } from './repo-schema.ts';
 
-const TOOLS = ['helm', 'kustomize', 'directory'] as const;
+const TOOLS = ['helm', 'kustomize', 'directory', 'plugin'] as const;
 const SOURCE_KEYS = ['path', 'chart', 'repoURL', 'targetRevision', ...TOOLS] as const;
 
 /** `from` is the directory that the path is relative to. */

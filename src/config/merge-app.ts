@@ -22,7 +22,7 @@ function tidy(source: Source): Source {
 /** What of a source still holds once `over` gives it another place or another tool. */
 function remainderOf(source: Source, over: Source): Source {
   const moved = (over.path ?? over.chart) !== undefined;
-  const retooled = (over.helm ?? over.kustomize ?? over.directory) !== undefined;
+  const retooled = (over.helm ?? over.kustomize ?? over.directory ?? over.plugin) !== undefined;
   const stale: Readonly<Record<string, boolean>> = {
     path: moved,
     chart: moved,
@@ -32,6 +32,7 @@ function remainderOf(source: Source, over: Source): Source {
     helm: retooled && !over.helm,
     kustomize: retooled && !over.kustomize,
     directory: retooled && !over.directory,
+    plugin: retooled && !over.plugin,
   };
   return Object.fromEntries(Object.entries(source).filter(([key]) => !stale[key]));
 }
@@ -52,9 +53,9 @@ function mergeSources(app: App, over: Source): readonly Source[] {
 }
 
 function applySettings(app: App, settings: AppSettings): App {
-  const { path, chart, repoURL, targetRevision, helm, kustomize, directory, ...rest } = settings;
+  const { path, chart, repoURL, targetRevision, helm, kustomize, directory, plugin, ...rest } = settings;
   const { sources, timeout, waveDelay, managedNamespaceMetadata: metadata, ...plain } = rest;
-  const keys = Object.entries({ path, chart, repoURL, targetRevision, helm, kustomize, directory });
+  const keys = Object.entries({ path, chart, repoURL, targetRevision, helm, kustomize, directory, plugin });
   return {
     ...app,
     ...plain,

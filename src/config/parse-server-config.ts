@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import type { FieldPath } from '../manifest/json.ts';
 import { unfitName } from './field-schemas.ts';
+import { toPlugins } from './plugin-schema.ts';
 import { checkConfig, hint, type Problem, quote } from './problems.ts';
 import { type Project, SERVER_CONFIG_FILE, type ServerConfig, STATE_NAMESPACE } from './server-config.ts';
 import { SERVER_SCHEMA, type WrittenProject, type WrittenServerConfig } from './server-schema.ts';
@@ -39,6 +40,13 @@ function* checkServerConfig(written: WrittenServerConfig): Generator<Problem> {
     const unfit = unfitName(name);
     if (unfit) yield { path, message: unfit };
     yield* checkProject(project, known, path);
+    const plugins = Object.keys(written.plugins);
+    for (const [index, plugin] of project.plugins.entries())
+      if (plugin !== '*' && !plugins.includes(plugin))
+        yield {
+          path: [...path, 'plugins', index],
+          message: `names the unknown plugin ${quote(plugin)}.${hint(plugin, plugins)}`,
+        };
     for (const [index, repository] of project.repositories.entries()) {
       const owner = owners.get(repository.toLowerCase()) ?? name;
       owners.set(repository.toLowerCase(), owner);
@@ -51,9 +59,13 @@ function* checkServerConfig(written: WrittenServerConfig): Generator<Problem> {
   }
 }
 
-function toProject(name: string, written: WrittenProject): Project {
+function toProject(name: string, written: WrittenProject, { plugins }: WrittenServerConfig): Project {
+  const allowed = Object.entries(plugins).filter(([key]) =>
+    written.plugins.some((it) => it === '*' || it === key),
+  );
   return {
     ...written,
+    plugins: toPlugins(Object.fromEntries(allowed)),
     name,
     denialsOnlyDeny: written.destinations.some(
       ({ cluster, namespace }) => cluster[0] !== '!' && namespace[0] !== '!',
@@ -85,7 +97,9 @@ export function parseServerConfig(text: string, file: string): ServerConfig {
       stateNamespace: cluster?.stateNamespace ?? STATE_NAMESPACE,
       labels: cluster?.labels ?? {},
     })),
-    projects: Object.entries(written.projects ?? {}).map(([name, project]) => toProject(name, project)),
+    projects: Object.entries(written.projects ?? {}).map(([name, project]) =>
+      toProject(name, project, written),
+    ),
     credentials: written.credentials.map(({ usernameFrom = null, ...rest }) => ({ ...rest, usernameFrom })),
     catchUpEveryMs: written.catchUpEvery,
     driftEveryMs: written.driftEvery,

@@ -72,6 +72,25 @@ export interface Project extends Bounds {
   /** Whether reviews dry-run against the clusters and show drift. True unless set. */
   readonly liveReview: boolean;
   readonly notifications: readonly Notification[];
+  readonly plugins: readonly Plugin[];
+  /** The variables that sops runs with. Those of `envFrom` name variables of the server. */
+  readonly sops?: Readonly<Record<'env' | 'envFrom', Readonly<Record<string, string>>>>;
+}
+
+export interface PluginCommand {
+  readonly command: readonly string[];
+  readonly args?: readonly string[];
+}
+
+export interface Plugin {
+  readonly name: string;
+  readonly discover?: {
+    readonly fileName?: string;
+    readonly find?: Partial<PluginCommand> & { readonly glob?: string };
+  };
+  readonly init?: PluginCommand;
+  readonly generate: PluginCommand;
+  readonly readsRevision?: boolean;
 }
 
 /** A login for remotes whose URL starts with `url`, from two environment variables. */

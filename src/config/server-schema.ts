@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { didYouMean } from '../common/words.ts';
 import { duration, text, textList, textMap, textWhere, unfitNamespace } from './field-schemas.ts';
+import { PLUGINS_SCHEMA } from './plugin-schema.ts';
 import { quote } from './problems.ts';
 import { isTimeZone, parseSchedule } from './schedule.ts';
 import { type KindPattern, STATE_NAMESPACE } from './server-config.ts';
@@ -104,6 +105,17 @@ const project = z.strictObject({
     .describe("The account that applies the project's objects."),
   liveReview: z.boolean().default(true).describe('Whether reviews dry-run against the clusters.'),
   notifications: z.array(notification).default([]),
+  plugins: textList.default([]).describe("The server's plugins that its apps may use."),
+  sops: z
+    .strictObject({
+      env: textMap.default({}).describe('Variables for sops, such as SOPS_AGE_KEY_FILE.'),
+      envFrom: z
+        .record(z.string(), variable)
+        .default({})
+        .describe("Variables for sops, each from one of the server's own, such as SOPS_AGE_KEY."),
+    })
+    .optional()
+    .describe('The keys that its syncs decrypt with.'),
 });
 
 const LISTEN = 'must be a port, host:port or { host, port }.';
@@ -130,6 +142,7 @@ export const SERVER_SCHEMA = z.strictObject({
     .array(z.strictObject({ url: text, usernameFrom: variable.optional(), passwordFrom: variable }))
     .default([])
     .describe('Logins for private remotes, by the start of their URL.'),
+  plugins: PLUGINS_SCHEMA.default({}).describe("Config-management plugins, by Argo CD's contract."),
   catchUpEvery: duration('1ms').prefault('5m').describe('How often to look for missed webhooks.'),
   driftEvery: z
     .union([z.string(), z.number()], 'must be a duration or off.')

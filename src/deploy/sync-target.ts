@@ -1,7 +1,8 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import { boundsOf } from '../catalog/projects.ts';
+import { clusterApps } from '../catalog/rendered.ts';
 import type { Bounds } from '../config/server-config.ts';
-import type { Renderer } from '../source/source.ts';
+import type { Renderer, ResolvedSources } from '../source/source.ts';
 import type { Children, SyncTarget } from '../sync/request.ts';
 import { childrenOf, siblingsOf } from './siblings.ts';
 
@@ -12,17 +13,26 @@ export interface Surroundings {
   /** The operator's project. */
   readonly project?: Bounds;
   readonly awaitChild?: Children['run'];
+  /** Lets the engine render the app with keys and against the cluster, from these versions. A review gives none. */
+  readonly forSync?: { readonly renderer: Renderer; readonly pins?: ResolvedSources };
 }
 
 /** Adds what the engine must know of the repository around a plan: its bounds, and the apps beside and below it. */
 export function withSurroundings(
   own: Pick<SyncTarget, 'plan' | 'owner' | 'cluster' | 'state'>,
-  { catalog, renderer, project, awaitChild }: Surroundings,
+  { catalog, renderer, project, awaitChild, forSync }: Surroundings,
 ): SyncTarget {
   const { target } = own.plan;
   return {
     ...own,
     bounds: boundsOf(catalog, target, project),
+    ...(forSync && {
+      render: (facts) =>
+        forSync.renderer.renderForSync(catalog.tree, target.app, facts, {
+          cluster: clusterApps(catalog, target),
+          pins: forSync.pins,
+        }),
+    }),
     ...(renderer && {
       siblings: siblingsOf(renderer, catalog, target),
       children: childrenOf(catalog, awaitChild),

@@ -183,7 +183,7 @@ export class Walk {
     const managers = new Map<Root, Resource>();
     for (const { app, root, parent, resource } of attempts.flatMap(({ apps }) => apps)) {
       const renderable = app.sources.every(
-        (source) => !source.unsupported && (source.chart || !source.targetRevision),
+        (source) => !source.unsupported && !source.plugin && (source.chart || !source.targetRevision),
       );
       if (parent || !renderable || managers.has(root) || !root.app) continue;
       const manages = root.declared

@@ -67,13 +67,14 @@ export function waveOf(object: JsonObject): number {
 }
 
 /** The phases of a hook; none for one that never runs (Skip, a Helm test); null for an ordinary object. */
-export function hookPhasesOf(object: JsonObject): Phase[] | null {
+export function hookPhasesOf(object: JsonObject, skipped?: 'install' | 'upgrade'): Phase[] | null {
   const helm = readSetting(object, 'helmHook');
   if (!readSetting(object, 'hook') && (!helm || helm.value === 'crd-install')) return null;
   const listed = readList(object, 'hook');
   const own = listed.filter((word) => isOneOf(PHASES, word));
   const overrides = listed.some((word) => word === 'Skip' || isOneOf(SYNC_PHASES, word));
-  const mapped = overrides ? [] : readList(object, 'helmHook').flatMap((word) => HELM_PHASES.get(word) ?? []);
+  const due = overrides ? [] : readList(object, 'helmHook').filter((word) => !word.endsWith(`-${skipped}`));
+  const mapped = due.flatMap((word) => HELM_PHASES.get(word) ?? []);
   return unique([...own, ...mapped]);
 }
 

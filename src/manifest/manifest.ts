@@ -1,4 +1,5 @@
 import { type FieldPath, isObject, type Json, type JsonObject, stringAt } from './json.ts';
+import type { Recipe } from './recipe.ts';
 import type { RepeatedKey } from './yaml/values.ts';
 
 export interface KubeObject extends JsonObject {
@@ -29,6 +30,14 @@ export interface Manifest {
   readonly source?: number;
   /** Fields that came out differently in two renders of the same input. */
   readonly unstable?: readonly FieldPath[];
+  /** What each of those fields is made from. Absent where that could not be found out. */
+  readonly recipes?: readonly Recipe[];
+  /** Set by a sync, once it has decided those fields. */
+  readonly settled?: {
+    readonly object: KubeObject;
+    /** The fields that keep their live value. */
+    readonly kept: readonly FieldPath[];
+  };
   readonly repeatedKey?: RepeatedKey;
   /** Fields whose real values are unknown, such as those that SOPS encrypted. They hold placeholders. */
   readonly opaque?: readonly FieldPath[];

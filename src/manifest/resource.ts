@@ -60,6 +60,8 @@ export function toResource(manifest: Manifest, defaultNamespace: string, scopes?
     origin: manifest.origin,
     source: manifest.source,
     unstable: manifest.unstable,
+    recipes: manifest.recipes,
+    settled: manifest.settled,
     opaque: manifest.opaque,
     blanked: manifest.blanked,
     repeatedKey: manifest.repeatedKey,

@@ -41,6 +41,10 @@ export interface SyncOptions {
   readonly migrateFieldOwners: boolean;
 }
 
+export function hasKeepPolicy(object: JsonObject): boolean {
+  return annotationOf(object, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep';
+}
+
 /** The options in force for one object, from its annotation and its app's list. */
 export function syncOptionsOf(object: JsonObject, appOptions: readonly string[]): SyncOptions {
   const own = readList(object, 'syncOptions');
@@ -48,7 +52,7 @@ export function syncOptionsOf(object: JsonObject, appOptions: readonly string[])
   const either = (option: string): boolean => !none && (own.includes(option) || appOptions.includes(option));
   const guard = (name: string, from: readonly string[]): SyncOptions['prune'] | undefined =>
     from.length === 0 ? undefined : GUARDS.find((value) => from.includes(`${name}=${value}`));
-  const kept = annotationOf(object, 'helm.sh/resource-policy') === 'keep';
+  const kept = hasKeepPolicy(object);
   const fluxKept = annotationOf(object, 'kustomize.toolkit.fluxcd.io/prune') === 'disabled';
   return {
     validate: !either('Validate=false'),

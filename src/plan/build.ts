@@ -2,15 +2,17 @@ import { isOneOf, unique } from '../common/collections.ts';
 import { digest } from '../common/digest.ts';
 import type { App, Target } from '../config/app.ts';
 import { DELETE_PHASES } from '../manifest/annotations.ts';
-import { canonicalJson, jsonEqual, startsWith } from '../manifest/json.ts';
+import type { FieldPath } from '../manifest/json.ts';
+import { canonicalJson, jsonEqual, startsWith, withField } from '../manifest/json.ts';
 import type { KubeObject } from '../manifest/manifest.ts';
 import type { Resource } from '../manifest/resource.ts';
 import { syncOptionsOf } from '../manifest/sync-options.ts';
 import { manifestRedactor, type Redactor } from '../masking/redactors.ts';
 import type { Finder } from '../masking/spans.ts';
 import { fieldChanges, withoutFields } from './changes.ts';
-import { isUntracked } from './engine.ts';
+import { isKeptByPolicy, isUntracked, withDueHooks } from './engine.ts';
 import { type PlacedTask, toSteps } from './order.ts';
+import type { AtSync } from './plan.ts';
 import { type Action, type Plan, stepName, type Task, tasksOf } from './plan.ts';
 import { forcing, isRecreated } from './recreate.ts';
 
@@ -55,7 +57,18 @@ export function comparable(before: Resource, after: Resource): [KubeObject, Kube
   const random = after.unstable.filter(
     (path) => !before.unstable || before.unstable.some((old) => jsonEqual(old, path)),
   );
-  return [withoutFields(before.object, random), withoutFields(after.object, random)];
+  const hashIn = ({ recipes }: Resource, path: FieldPath) =>
+    recipes?.find((it) => jsonEqual(it.path, path))?.hash;
+  // A field that is made from something else now is a change, whatever its value.
+  const remade = random.filter(
+    (path) => (hashIn(before, path) ?? hashIn(after, path)) !== (hashIn(after, path) ?? hashIn(before, path)),
+  );
+  const shown = (resource: Resource, text: string): KubeObject =>
+    withoutFields(
+      remade.reduce((object, path) => withField(object, path, text), resource.object),
+      random.filter((path) => !remade.includes(path)),
+    );
+  return [shown(before, 'generated'), shown(after, 'regenerated')];
 }
 
 function actionOf(resource: Resource, before: Resource | null, changed: boolean, app: App): Action {
@@ -88,7 +101,8 @@ function removalTasks(removed: readonly Resource[], applies: readonly PlacedTask
   const last = [...syncWaves, ...waves].reduce((a, b) => Math.max(a, b), 0) + 1;
   return removed.map((resource) => {
     const options = syncOptionsOf(resource.object, app.syncOptions);
-    const action = app.prune && options.prune !== 'false' && !isUntracked(resource, app) ? 'prune' : 'orphan';
+    const stays = options.prune === 'false' || isUntracked(resource, app) || isKeptByPolicy(resource, app);
+    const action = app.prune && !stays ? 'prune' : 'orphan';
     return {
       phase: 'Sync',
       wave: options.pruneLast ? last : (mirrored.get(resource.wave) ?? 0),
@@ -107,16 +121,38 @@ export interface PlanOptions {
   readonly handedOver?: ReadonlySet<string>;
   /** Finds copies of the secrets that are not in this app's own objects. */
   readonly secretsElsewhere?: Finder;
+  readonly atSync?: AtSync;
+  /** Whether the app is installed. Unless set, it is if there is a base. */
+  readonly upgrade?: boolean;
+}
+
+/** It is the same for an install and an upgrade. */
+function renderHashOf(app: App, head: readonly Resource[], { atSync }: PlanOptions): string {
+  const all = [...byIdentity(withDueHooks(app, head, null)).values()];
+  const content = all.flatMap((resource) =>
+    (resource.hookPhases ?? ['Sync']).flatMap((phase) =>
+      isOneOf(DELETE_PHASES, phase) ? [] : contentHash(resource),
+    ),
+  );
+  const unseen = [
+    atSync?.inputs ?? [],
+    all.flatMap(({ recipes = [] }) => recipes.map(({ hash }) => hash)),
+  ].flat();
+  return (
+    digest(settingsHash(app), content.sort().join()) + (unseen.length > 0 ? `.${digest(...unseen)}` : '')
+  );
 }
 
 /** Turns the base render and the head render into ordered steps. Without a base it is a first install. */
 export function buildPlan(
   target: Target,
-  base: readonly Resource[] | null,
-  head: readonly Resource[],
+  before: readonly Resource[] | null,
+  after: readonly Resource[],
   options: PlanOptions = {},
 ): Plan {
   const { app } = target;
+  const { upgrade = before !== null, atSync } = options;
+  const [base, head] = [before && withDueHooks(app, before, upgrade), withDueHooks(app, after, upgrade)];
   const [old, next] = [byIdentity(base ?? []), byIdentity(head)];
   const redact = manifestRedactor(() => {
     const gone = base?.filter(({ key, object }) => !jsonEqual(object, next.get(key)?.object)) ?? [];
@@ -137,8 +173,7 @@ export function buildPlan(
   const steps = toSteps([...onSync, ...removalTasks(removed, onSync, app)], app.namespace);
   const deleteHooks = toSteps(applies.filter(onDelete), app.namespace);
 
-  const content = onSync.map(({ task }) => contentHash(task.resource)).sort();
-  const renderHash = digest(settingsHash(app), content.join());
+  const renderHash = renderHashOf(app, head, options);
   const outline = [...steps, ...deleteHooks].map((step) => [
     stepName(step),
     step.tasks.map(({ action, resource, changes }) => [
@@ -162,6 +197,8 @@ export function buildPlan(
     changed: nowSkipped || removedHooks.length > 0 || tasksOf([...steps, ...deleteHooks]).some(differs),
     redact,
     renderHash,
-    hash: digest(renderHash, JSON.stringify(outline)),
+    upgrade,
+    ...(atSync && { atSync }),
+    hash: digest(renderHash.split('.')[0] ?? '', JSON.stringify(outline)),
   };
 }

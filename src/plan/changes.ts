@@ -25,7 +25,7 @@ export interface Difference {
   readonly after: Json | undefined;
 }
 
-function indexByName(list: readonly Json[]): Map<string, number> | null {
+export function indexByName(list: readonly Json[]): Map<string, number> | null {
   const names = new Map(list.map((item, index) => [stringAt(item, 'name') ?? '', index]));
   return names.size === list.length && !names.has('') ? names : null;
 }

@@ -1,10 +1,11 @@
 import type { App } from '../config/app.ts';
-import { engineOf, traitsOf } from '../config/appliers.ts';
+import { engineOf, followsHelm, traitsOf } from '../config/appliers.ts';
 import { hookPhasesOf, waveOf } from '../manifest/annotations.ts';
 import { type JsonObject, objectAt, stringAt } from '../manifest/json.ts';
 import type { Manifest } from '../manifest/manifest.ts';
 import { type Resource, toResources } from '../manifest/resource.ts';
 import { CRD, type Scopes } from '../manifest/scope.ts';
+import { hasKeepPolicy } from '../manifest/sync-options.ts';
 
 function helmAnnotationsOf(object: JsonObject): JsonObject {
   const own = Object.entries(objectAt(object, 'metadata', 'annotations')).filter(([name]) =>
@@ -22,6 +23,26 @@ export function resourcesFor(app: App, manifests: readonly Manifest[], scopes?: 
     const hookPhases = hookPhasesOf(read);
     return { ...resource, hookPhases, wave: hookPhases ? waveOf(read) : 0 };
   });
+}
+
+/** Under Helm's lifecycle, an install runs no upgrade hook and an upgrade no install hook. Null takes both. */
+export function withDueHooks(
+  app: App,
+  resources: readonly Resource[],
+  upgrade: boolean | null,
+): readonly Resource[] {
+  if (!followsHelm(app)) return resources;
+  const skipped = upgrade === null ? undefined : upgrade ? 'install' : 'upgrade';
+  return resources.map((resource) =>
+    resource.hookPhases && followsHelm(app, app.sources[resource.source ?? 0])
+      ? { ...resource, hookPhases: hookPhasesOf(resource.object, skipped) }
+      : resource,
+  );
+}
+
+/** Argo CD prunes an object with Helm's `keep` policy, and only spares it when its whole app is deleted. */
+export function isKeptByPolicy({ object }: Resource, app: App): boolean {
+  return hasKeepPolicy(object) && (engineOf(app) === 'helm' || !traitsOf(app).external);
 }
 
 /** Argo CD marks no CRD as an app's, and so prunes only one whose manifest has the tracking label itself. */

@@ -30,7 +30,7 @@ function parse(text: string): Json | undefined {
 }
 
 /** The server fills in the default of a key field that a manifest leaves out. */
-function indexOfKey(list: readonly Json[], key: JsonObject): number {
+export function indexOfKey(list: readonly Json[], key: JsonObject): number {
   return list.findIndex((item) =>
     Object.entries(key).every(([field, wanted]) => {
       const own = at(item, field);
@@ -42,7 +42,12 @@ function indexOfKey(list: readonly Json[], key: JsonObject): number {
   );
 }
 
-function stepInto(value: Json | undefined, name: string): string | number {
+/** The key fields by which a member of a field set names a list item. */
+export const keyIn = (member: string): JsonObject =>
+  member.startsWith('k:') ? objectAt(parse(member.slice(2))) : {};
+
+/** Where a member of a field set is in a value. */
+export function stepInto(value: Json | undefined, name: string): string | number {
   const [type, rest] = [name.slice(0, 2), name.slice(2)];
   if (type === 'f:') return rest;
   if (!isList(value)) return -1;
@@ -52,7 +57,7 @@ function stepInto(value: Json | undefined, name: string): string | number {
   return type === 'k:' && isObject(wanted) ? indexOfKey(value, wanted) : -1;
 }
 
-const membersOf = (set: JsonObject): string[] => Object.keys(set).filter((name) => name !== '.');
+export const membersOf = (set: JsonObject): string[] => Object.keys(set).filter((name) => name !== '.');
 
 /** An empty set stands both for an atomic value and for a bare `resources: {}`, which owns nothing inside. */
 function isAtomic({ value, live, sets }: Walk): boolean {
@@ -72,7 +77,7 @@ function* leaves(set: JsonObject, walk: Walk, withKeys: boolean): Generator<Fiel
       value,
       live: at(walk.live, stepInto(walk.live, name)),
       sets: walk.sets.map((other) => objectAt(other, name)),
-      keys: name.startsWith('k:') ? Object.keys(objectAt(parse(name.slice(2)))) : [],
+      keys: Object.keys(keyIn(name)),
     };
     yield* leaves(objectAt(set, name), inner, withKeys);
   }

@@ -40,6 +40,22 @@ export interface Step extends StepId {
   readonly tasks: readonly Task[];
 }
 
+/** Set on a render that a sync makes again for itself, with keys or against the cluster. */
+export interface AtSync {
+  /** Names its inputs, where an edit of those may change nothing but what the sync renders. */
+  readonly inputs: string | null;
+  /** Whole objects may be missing. */
+  readonly isPartial: boolean;
+  /** The files that call `lookup`. Null unless a chart asks about the cluster or its release. */
+  readonly lookups: readonly string[] | null;
+}
+
+/** Which run of a chart this is, as Helm counts them. */
+export interface HelmRevision {
+  readonly revision: number;
+  readonly upgrade: boolean;
+}
+
 /** Holds whole objects, Secrets included. What is shown or stored is a Review. */
 export interface Plan {
   readonly target: Target;
@@ -59,10 +75,18 @@ export interface Plan {
   readonly changed: boolean;
   /** Masks the credentials in a field's text, and copies of the secret values of either side. */
   readonly redact: Redactor;
-  /** Names what the head deploys, hooks included, whatever the base. */
+  readonly atSync?: AtSync;
+  /** Under Helm's lifecycle, whether the upgrade hooks run, and not the install hooks. */
+  readonly upgrade: boolean;
+  /** Names what the head deploys, hooks included, whatever the base. After a dot comes what its objects do not show. */
   readonly renderHash: string;
   /** Names the whole plan. Targets with equal plans share it. */
   readonly hash: string;
+}
+
+/** Whether a record's hash is of this render. An earlier release recorded no more than the part before the dot. */
+export function isRecordOf(recorded: string | undefined, renderHash: string): boolean {
+  return recorded === renderHash || renderHash.startsWith(`${recorded}.`);
 }
 
 /** `Sync 1`, as checks and reports name a step. */

@@ -3,6 +3,12 @@ export type TargetNote =
   /** The base does not render, so an older commit stands in for it. */
   | { readonly kind: 'older-base'; readonly commit: string }
   | { readonly kind: 'no-base' }
+  /** Its sync renders it again. `lookups` are the files that call `lookup`, and null if it is for the keys alone. */
+  | {
+      readonly kind: 'decided-at-sync';
+      readonly lookups: readonly string[] | null;
+      readonly fields: readonly string[];
+    }
   | { readonly kind: 'handed-over'; readonly count: number; readonly to: string }
   | { readonly kind: 'taken-over'; readonly count: number }
   | { readonly kind: 'disowned'; readonly parent: string }

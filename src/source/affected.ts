@@ -2,6 +2,7 @@ import { mapLimited } from '../common/concurrency.ts';
 import { remember } from '../common/memo.ts';
 import type { App } from '../config/app.ts';
 import type { RenderCache, Scanned } from './cache.ts';
+import type { Plugins } from './job.ts';
 import { childOf } from './paths.ts';
 import { NO_REMOTES } from './remote/remotes.ts';
 import { optionsKey, scanApp } from './scan.ts';
@@ -50,7 +51,10 @@ function avoids(footprint: readonly string[], changes: ReadonlySet<string> | nul
 }
 
 /** Nothing is fetched for this: a remote counts by its address. */
-export function inputTracker(cache: RenderCache): Pick<Renderer, 'inputs' | 'reads' | 'affected'> {
+export function inputTracker(
+  cache: RenderCache,
+  plugins: Plugins,
+): Pick<Renderer, 'inputs' | 'reads' | 'affected'> {
   const scans = new WeakMap<Tree, Map<string, Promise<Scanned>>>();
   const diffs = new Map<string, Promise<ReadonlySet<string> | null>>();
 
@@ -66,7 +70,7 @@ export function inputTracker(cache: RenderCache): Pick<Renderer, 'inputs' | 'rea
   function keyOf(app: App): string {
     const key = cache.appKeys.get(app) ?? optionsKey(app);
     cache.appKeys.set(app, key);
-    return key;
+    return plugins.defined.length > 0 ? key + JSON.stringify(plugins.defined) : key;
   }
 
   async function scan(tree: Tree, app: App): Promise<Scanned> {
@@ -85,8 +89,7 @@ export function inputTracker(cache: RenderCache): Pick<Renderer, 'inputs' | 'rea
     const { digest, files, readsCommit } = await scanApp(
       view,
       { ...app, definedAt: null },
-      NO_REMOTES,
-      cache,
+      { remotes: NO_REMOTES, cache, plugins },
     );
     for (const file of files) reads.add(file);
     const scanned = { digest, footprint: [...footprint], reads, tree };

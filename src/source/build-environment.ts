@@ -1,9 +1,11 @@
 import type { App, Source } from '../config/app.ts';
 
+export type BuildEnvironment = ReadonlyMap<string, () => string | null | undefined>;
+
 /** Argo CD's build environment. `revision` is asked for only when it is used, as it changes with every commit. */
-export function expander(app: App, source: Source, revision: () => string): (text: string) => string {
+export function buildEnvironment(app: App, source: Source, revision: () => string): BuildEnvironment {
   const capabilities = source.helm ?? source.kustomize;
-  const variables = new Map<string, () => string | null | undefined>([
+  return new Map<string, () => string | null | undefined>([
     ['ARGOCD_APP_NAME', () => app.name],
     ['ARGOCD_APP_NAMESPACE', () => app.namespace],
     ['ARGOCD_APP_PROJECT_NAME', () => app.discovery?.project],
@@ -15,11 +17,12 @@ export function expander(app: App, source: Source, revision: () => string): (tex
     ['ARGOCD_APP_SOURCE_TARGET_REVISION', () => source.targetRevision],
     ['KUBE_VERSION', () => capabilities?.kubeVersion],
     ['KUBE_API_VERSIONS', () => capabilities?.apiVersions?.join(',')],
-    ['$', () => '$'],
   ]);
+}
+
+export function expander(variables: BuildEnvironment): (text: string) => string {
   return (text) =>
-    text.replace(
-      /\$(?:\{([^{}]*)\}|(\w+|\$))/g,
-      (_, braced, bare) => variables.get(braced ?? bare)?.() ?? '',
+    text.replace(/\$(?:\{([^{}]*)\}|(\w+|\$))/g, (_, braced, bare) =>
+      bare === '$' ? '$' : (variables.get(braced ?? bare)?.() ?? ''),
     );
 }

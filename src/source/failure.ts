@@ -5,7 +5,6 @@ import { ProgramError } from './errors.ts';
 import { missingObjects } from './gap.ts';
 import { type Input, parsing, placeIn } from './input.ts';
 import type { Built } from './job.ts';
-import type { Program } from './sandbox/process.ts';
 import { redactorOf } from './secrets.ts';
 import type { Stage } from './stage.ts';
 import { REPOSITORY_MOUNT } from './view.ts';
@@ -14,7 +13,7 @@ const MAX_SUMMARY = 400;
 const SYNTAX = /yaml: |MalformedYAML|converting YAML|invalid character|unable to parse/;
 
 export interface Failed {
-  readonly program: Program;
+  readonly program: string;
   readonly stderr: string;
   readonly stage: Stage;
   readonly root: string;

@@ -7,6 +7,8 @@ export type GapReason =
   /** A remote or revision that could not be fetched. */
   | 'unavailable'
   | 'encrypted'
+  /** A chart's lookups, which only a sync answers. */
+  | 'needs-cluster'
   /** A plugin, a generator, a submodule or an option that wavegate does not follow. */
   | 'unsupported'
   /** It depends on something that is not in the repository, such as a cluster's labels or a variable. */

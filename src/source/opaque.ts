@@ -13,9 +13,10 @@ import { differences } from '../plan/changes.ts';
 import { ProgramError } from './errors.ts';
 import { type Gap, missingObjects } from './gap.ts';
 import { type Input, parsing, placeIn, textOf } from './input.ts';
-import type { Built } from './job.ts';
+import type { Built, Job } from './job.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
-import type { Notice } from './source.ts';
+import { decryptedForSync } from './sops.ts';
+import type { Notice, Omissions } from './source.ts';
 import type { Stage } from './stage.ts';
 import { markingUnstable } from './unstable.ts';
 
@@ -23,8 +24,10 @@ import { markingUnstable } from './unstable.ts';
 const BLAMES_A_VALUE =
   /execution error|error calling (?!include|tpl)|meet the specifications|wrong type|can't evaluate field|can't iterate|YAML parse error/;
 
-/** An encrypted file with placeholders for its values. Any other file is returned as it is. */
-export async function withPlaceholders(stage: Stage, input: Input): Promise<Input> {
+/** An encrypted file in the clear for a sync, and else with placeholders for its values. Any other is returned as it is. */
+export async function withoutCiphertext(job: Job, input: Input): Promise<Input> {
+  if (job.sync) return decryptedForSync(job, input);
+  const { stage } = job;
   const text = await textOf(input).catch(() => '');
   if (!isEncryptedText(text)) return input;
   stage.opaque.push({ message: `${input.file} is encrypted with SOPS`, place: placeIn(input) });
@@ -78,7 +81,7 @@ export async function renderChart<T extends Manifest>(
   render: (env: NodeJS.ProcessEnv) => Promise<T[]>,
 ): Promise<{ manifests: T[]; gaps: Gap[] }> {
   const files = await opaqueValuesFiles(stage);
-  if (files.size === 0) return { manifests: await markingUnstable(stage, render), gaps: [] };
+  if (files.size === 0) return { manifests: await markingUnstable(stage, sandbox, render), gaps: [] };
   const place = stage.opaque[0]?.place ?? null;
   const writeSamples = (second: boolean): void => {
     for (const [path, values] of files)
@@ -88,7 +91,7 @@ export async function renderChart<T extends Manifest>(
   let second: T[];
   try {
     writeSamples(false);
-    first = await markingUnstable(stage, render);
+    first = await markingUnstable(stage, sandbox, render);
     writeSamples(true);
     second = await render({});
   } catch (error) {
@@ -163,7 +166,7 @@ const IDENTITY = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', '
 export function withOpaqueFields(
   manifests: readonly Manifest[],
   notices: readonly Notice[],
-): Required<Built> & { readonly opaque: readonly Notice[] } {
+): { readonly manifests: readonly Manifest[] } & Required<Omissions> {
   const result = { manifests: [] as Manifest[], gaps: [] as Gap[], opaque: [...notices] };
   for (const manifest of manifests) {
     const { object, origin } = manifest;

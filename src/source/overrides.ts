@@ -38,6 +38,11 @@ const OVERRIDES = optional({
     patches: [{}],
     components: ['string'],
   }),
+  plugin: optional({
+    name: 'string',
+    env: [{ name: 'string', value: 'string' }],
+    parameters: [{ name: 'string', 'string?': 'string', 'array?': ['string'], 'map?': { '*': 'string' } }],
+  }),
   directory: optional({
     include: 'string',
     exclude: 'string',
@@ -100,7 +105,7 @@ export async function withOverrides(
     if (!input) continue;
     stage.add(`${UNCOPIED}/${name}`, input, 'values');
     const [document] = await documentsOf(input, cache);
-    const tools = ['helm', 'kustomize', 'directory'].filter(
+    const tools = ['helm', 'kustomize', 'directory', 'plugin'].filter(
       (tool) => at(document?.value, tool) !== undefined,
     );
     const patch = respelled(
@@ -114,7 +119,6 @@ export async function withOverrides(
     }
     // A Source is JSON, and the patch was just checked against its shape.
     amended = mergePatch(amended as Json, patch) as Source;
-    if (at(document?.value, 'plugin')) amended = { ...amended, unsupported: `${input.file} sets a plugin` };
   }
   return amended;
 }

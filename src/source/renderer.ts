@@ -4,15 +4,23 @@ import type { InputError } from '../common/errors.ts';
 import { LIMITS } from '../common/limits.ts';
 import { memo, remember } from '../common/memo.ts';
 import type { App, Target } from '../config/app.ts';
+import { followsHelm } from '../config/appliers.ts';
+import type { Plugin } from '../config/server-config.ts';
+import { toJson } from '../manifest/json.ts';
+import { outputRedactor } from '../masking/redactors.ts';
+import type { Redactor } from '../masking/spans.ts';
 import { inputTracker } from './affected.ts';
 import { createRenderCache, type RenderCache } from './cache.ts';
 import { ProgramError, SandboxError } from './errors.ts';
 import { isLasting } from './git/command.ts';
 import { apisAskedFor, clusterApis, renderWithApis, type Steps } from './helm/cluster-apis.ts';
 import { valuesOf } from './helm/keys/values.ts';
+import type { Input } from './input.ts';
+import type { Decrypted, Plugins } from './job.ts';
 import { Meter } from './meter.ts';
 import { withOpaqueFields } from './opaque.ts';
 import type { Gate } from './remote/gate.ts';
+import type { Remotes } from './remote/remotes.ts';
 import { createGate, createRemotes, type RemoteOptions } from './remote/remotes.ts';
 import { resolving } from './remote/resolved.ts';
 import { networkIsolation } from './sandbox/isolation.ts';
@@ -20,7 +28,11 @@ import { createRenderLimit, type RenderLimit, shareOf } from './sandbox/limit.ts
 import { type RenderLimits, sandboxes } from './sandbox/sandbox.ts';
 import { type Scan, scanApp } from './scan.ts';
 import { secretsBelow } from './secrets.ts';
-import type { Render, Renderer, Tree } from './source.ts';
+import type { SopsKeys } from './sops.ts';
+import { decrypt } from './sops.ts';
+import type { Render, Renderer, RenderOptions, SyncFacts, Tree } from './source.ts';
+import { lastingGaps } from './source.ts';
+import type { Stage } from './stage.ts';
 import { ownView } from './view.ts';
 
 export { createRenderCache, createRenderLimit, networkIsolation, type RenderCache, type RenderLimit };
@@ -32,6 +44,9 @@ export interface RendererOptions extends RemoteOptions {
   /** Shared by the renderers of one process. */
   readonly limit?: RenderLimit;
   readonly limits?: Partial<RenderLimits>;
+  readonly plugins?: readonly Plugin[];
+  /** Only `renderForSync` uses them. */
+  readonly sopsKeys?: SopsKeys;
   /** Finds the base branch's apps, with a renderer that may fetch whatever they name. Their remotes are then allowed. */
   readonly knownRemotes?: (
     renderer: Renderer,
@@ -40,9 +55,12 @@ export interface RendererOptions extends RemoteOptions {
 
 const PARSED_VALUES = 1_000_000;
 
-function failed(error: InputError, app: App): Render {
+function failed(error: InputError, app: App, redact: Redactor = String): Render {
   const output = error instanceof ProgramError ? error.output : null;
-  return { ok: false, failure: { message: error.reason, place: error.place ?? app.definedAt, output } };
+  return {
+    ok: false,
+    failure: { message: redact(error.reason), place: error.place ?? app.definedAt, output },
+  };
 }
 
 /** Make one for each job: it sees each remote branch and version range as it was when first asked. */
@@ -55,10 +73,31 @@ export function createRenderer(options: RendererOptions): Renderer {
       return targets.map(
         ({ app }) =>
           (through: Gate) =>
-            scanApp(ownView(tree), app, createRemotes(through, repository), cache),
+            scanApp(ownView(tree), app, {
+              remotes: createRemotes(through, repository),
+              cache,
+              plugins: pluginsOf(options, cache),
+            }),
       );
     });
   return rendererThrough(createGate(options, base), options, cache);
+}
+
+function pluginsOf(options: RendererOptions, cache: RenderCache): Plugins {
+  const sandboxFor = sandboxes({
+    limits: { ...LIMITS, ...options.limits },
+    limit: options.limit ? shareOf(options.limit) : createRenderLimit(),
+    mustIsolate: options.isolation === 'required',
+    isolation: () => (cache.isolation ??= networkIsolation()),
+  });
+  return { defined: options.plugins ?? [], sandboxFor };
+}
+
+/** Names the inputs of a render whose objects do not show all that those inputs change. A chart's README is none. */
+function inputsOf({ parts }: Scan): string {
+  const files = ({ files }: Stage) =>
+    [...files].flatMap(([path, { input }]) => (path.endsWith('.md') ? [] : [path, input.id]));
+  return digest(toJson(parts.map(({ stage, build }) => [files(stage), build.settings])));
 }
 
 function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCache): Renderer {
@@ -66,14 +105,11 @@ function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCac
   const limits = { ...LIMITS, ...options.limits };
   const remotes = createRemotes(gate, options.repository);
   const running = new Map<string, Promise<Render>>();
-  const sandboxFor = sandboxes({
-    limits,
-    limit: options.limit ? shareOf(options.limit) : createRenderLimit(),
-    mustIsolate: options.isolation === 'required',
-    isolation: () => (shared.isolation ??= networkIsolation()),
-  });
+  const plugins = pluginsOf(options, shared);
+  const { sandboxFor } = plugins;
 
-  async function build({ parts }: Scan, meter: Meter): Promise<Render> {
+  async function build(scan: Scan, meter: Meter): Promise<Render> {
+    const { parts } = scan;
     const sources = [];
     for (const [source, { stage, build }] of parts.entries()) {
       const built = await build.run(sandboxFor(stage));
@@ -82,14 +118,27 @@ function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCac
         manifests: source === 0 ? manifests : manifests.map((manifest) => ({ ...manifest, source })),
         gaps: [...stage.gaps, ...(built.gaps ?? []), ...gaps],
         opaque,
+        lookups: built.lookups,
+        isPartial: [...(built.gaps ?? []), ...gaps].length > 0,
+        hidesInputs: built.lookups !== undefined || (stage.opaque.length > 0 && stage.releases.length > 0),
       });
     }
+    const isPartial = sources.some((it) => it.isPartial);
+    const atSync = sources.some(
+      ({ opaque, lookups, gaps }) =>
+        lookups || opaque.length > 0 || lastingGaps({ gaps }).length < gaps.length,
+    ) && {
+      inputs: isPartial || sources.some(({ hidesInputs }) => hidesInputs) ? inputsOf(scan) : null,
+      isPartial,
+      lookups: sources.some(({ lookups }) => lookups) ? sources.flatMap(({ lookups = [] }) => lookups) : null,
+    };
     return {
       ok: true,
       manifests: sources.flatMap(({ manifests }) => manifests),
       gaps: sources.flatMap(({ gaps }) => gaps),
       opaque: sources.flatMap(({ opaque }) => opaque),
       ...(parts.some(({ stage }) => stage.releases.length > 0) && { usesHelm: true }),
+      ...(atSync && { atSync }),
     };
   }
 
@@ -112,7 +161,7 @@ function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCac
 
   const stepsIn = (tree: Tree, through = remotes): Steps => ({
     cache,
-    scan: (app, apis) => scanApp(ownView(tree), app, through, cache, apis),
+    scan: (app, apis) => scanApp(ownView(tree), app, { remotes: through, cache, plugins }, apis),
     async build(app, scan) {
       if (scan.error) return failed(scan.error, app);
       // The key is made after the remotes are fetched, so a hit gives nothing that this renderer may not fetch.
@@ -123,8 +172,52 @@ function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCac
   });
   const apisOf = memo((tree: Tree) => memo((cluster: readonly App[]) => clusterApis(cluster, stepsIn(tree))));
 
+  /** Whatever it parses or renders goes into a cache of its own, which ends with the render. */
+  function stepsForSync(tree: Tree, through: Remotes, facts: SyncFacts): Steps {
+    const own = { ...createRenderCache(), archives: cache.archives };
+    const opened = new Map<string, Promise<Decrypted>>();
+    const keys = options.sopsKeys ?? 'no keys are set';
+    const sync = {
+      ...facts,
+      decrypt: (input: Input) => remember(opened, input.id, () => decrypt(input, keys)),
+    };
+    return {
+      cache: own,
+      scan: (app, apis) => scanApp(ownView(tree), app, { remotes: through, cache: own, plugins, sync }, apis),
+      async build(app, scan) {
+        const secrets = () => scan.parts.flatMap(({ stage }) => stage.secrets);
+        try {
+          if (scan.error) throw scan.error;
+          const render = await build(scan, new Meter(limits));
+          return render.ok ? { ...render, secrets: secrets() } : render;
+        } catch (error) {
+          if (!isLasting(error)) throw error;
+          return failed(error, app, outputRedactor(secrets));
+        }
+      },
+    };
+  }
+
+  async function render(
+    tree: Tree,
+    app: App,
+    { cluster, pins = {} }: RenderOptions,
+    facts?: SyncFacts,
+  ): Promise<Render> {
+    const { remotes: pinned, resolved } = resolving(remotes, pins);
+    const steps = facts ? stepsForSync(tree, pinned, facts) : stepsIn(tree, pinned);
+    const scan = await steps.scan(app, []);
+    // Under Helm's lifecycle a sync offers what the cluster serves, and no more.
+    const asked =
+      cluster && !scan.error && !(facts && followsHelm(app)) && (await apisAskedFor(scan, steps.cache));
+    const result = await (asked
+      ? renderWithApis(app, asked, await apisOf(tree)(cluster), steps)
+      : steps.build(app, scan));
+    return result.ok && Object.keys(resolved).length > 0 ? { ...result, sources: resolved } : result;
+  }
+
   return {
-    ...inputTracker(cache),
+    ...inputTracker(cache, plugins),
     secrets: (tree, path) => secretsBelow(tree.store, path, cache),
     async chartValues(tree, app) {
       const { parts } = await stepsIn(tree).scan(app, []);
@@ -135,15 +228,7 @@ function rendererThrough(gate: Gate, options: RendererOptions, shared: RenderCac
       const asked = await apisAskedFor(await stepsIn(tree).scan(app, []), cache);
       return asked && (await apisOf(tree)(cluster)).served;
     },
-    async render(tree, app, { cluster, pins = {} } = {}) {
-      const { remotes: pinned, resolved } = resolving(remotes, pins);
-      const steps = stepsIn(tree, pinned);
-      const scan = await steps.scan(app, []);
-      const asked = cluster && !scan.error && (await apisAskedFor(scan, cache));
-      const render = await (asked
-        ? renderWithApis(app, asked, await apisOf(tree)(cluster), steps)
-        : steps.build(app, scan));
-      return render.ok && Object.keys(resolved).length > 0 ? { ...render, sources: resolved } : render;
-    },
+    render: (tree, app, how = {}) => render(tree, app, how),
+    renderForSync: (tree, app, facts, how = {}) => render(tree, app, how, facts),
   };
 }

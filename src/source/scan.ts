@@ -3,8 +3,7 @@ import { InputError } from '../common/errors.ts';
 import type { App, Source } from '../config/app.ts';
 import { canonicalJson, type Json, toJson } from '../manifest/json.ts';
 import { holdsOpaque } from '../manifest/opaque.ts';
-import { expander } from './build-environment.ts';
-import type { RenderCache } from './cache.ts';
+import { buildEnvironment, expander } from './build-environment.ts';
 import { blaming, Unavailable } from './errors.ts';
 import { isLasting } from './git/command.ts';
 import { prepareHelm } from './helm/prepare.ts';
@@ -15,7 +14,8 @@ import { asFluxArtifact } from './kustomize/source-ignore.ts';
 import { withOverrides } from './overrides.ts';
 import { childOf, isValuesFile, joinInside, nameOf, parentOf } from './paths.ts';
 import { prepareDirectory, prepareFile } from './plain/prepare.ts';
-import { NO_REMOTES, type Remotes } from './remote/remotes.ts';
+import { pluginFor, preparePlugin } from './plugin.ts';
+import { NO_REMOTES } from './remote/remotes.ts';
 import { Stage } from './stage.ts';
 import { find, idOf, walk } from './tree/walk.ts';
 import { foreignView, shown, type View } from './view.ts';
@@ -75,6 +75,8 @@ async function prepare(job: Job, viewOf: (source: Source) => Promise<View>): Pro
   const directory = found.kind === 'file' ? parentOf(found.path) : found.path;
   const amended = source.flux ? source : await withOverrides(source, directory, { ...job, view });
   if (amended.unsupported) throw new Unavailable(amended.unsupported, 'unsupported');
+  const plugin = await pluginFor({ ...job, source: amended }, view, directory);
+  if (plugin) return preparePlugin({ ...job, source: amended }, plugin, view, directory);
   const tools = {
     directory: prepareDirectory,
     kustomize: prepareKustomize,
@@ -103,10 +105,10 @@ async function filesOf(
 }
 
 /** A chart carries every file in its directory, the values of other environments too. Helm takes only those it is given. */
-function filesTaken({ files }: Stage): string[] {
-  return [...files.values()].flatMap(({ input, role }) => {
+function filesTaken({ files, beside }: Stage): string[] {
+  return [...files].flatMap(([path, { input, role }]) => {
     const isCarried = (role === 'data' || role === 'text') && isValuesFile(input.file);
-    return input.via === undefined && !isCarried ? input.file : [];
+    return input.via === undefined && !isCarried && !beside.has(path) ? input.file : [];
   });
 }
 
@@ -114,8 +116,7 @@ function filesTaken({ files }: Stage): string[] {
 export async function scanApp(
   own: View,
   app: App,
-  remotes: Remotes,
-  cache: RenderCache,
+  tools: Pick<Job, 'remotes' | 'cache' | 'plugins' | 'sync'>,
   apis: readonly string[] = [],
 ): Promise<Scan> {
   const parts: { stage: Stage; build: Build }[] = [];
@@ -125,7 +126,7 @@ export async function scanApp(
   const viewOf = async ({ repoURL, targetRevision }: Source): Promise<View> => {
     if (repoURL === undefined && targetRevision === undefined) return own;
     const revision = targetRevision || 'HEAD';
-    const { tree, name } = await remotes.revision(repoURL, revision);
+    const { tree, name } = await tools.remotes.revision(repoURL, revision);
     return foreignView(tree, name, app.definedAt);
   };
   const viewOfRef = async (name: string): Promise<View> => {
@@ -140,11 +141,20 @@ export async function scanApp(
     if (holdsOpaque(source as Json) || source.unknownValues)
       part.stage.opaque.push({ message: 'it takes values from a Secret or from SOPS', place: app.definedAt });
     let view: View | undefined;
-    const expand = expander(app, source, () => {
+    const variables = buildEnvironment(app, source, () => {
       readsCommit ||= view === own;
       return view?.commit ?? source.targetRevision ?? 'uncommitted';
     });
-    const job = { app, source, stage: part.stage, cache, remotes, apis, expand, viewOfRef };
+    const job = {
+      ...tools,
+      app,
+      source,
+      stage: part.stage,
+      apis,
+      variables,
+      expand: expander(variables),
+      viewOfRef,
+    };
     const place = () => app.definedAt;
     const work = () => prepare(job, async (wanted) => (view = await viewOf(wanted)));
     try {
@@ -169,7 +179,7 @@ export async function scanApp(
     // One that names no place would be taken for the whole repository.
     const placed = app.sources.filter(({ path, chart, ref }) => (path ?? chart ?? ref) !== undefined);
     const sources = placed.map(({ unsupported: _reason, ...source }) => source);
-    const supported = await scanApp(own, { ...app, sources }, NO_REMOTES, cache);
+    const supported = await scanApp(own, { ...app, sources }, { ...tools, remotes: NO_REMOTES });
     staged.push(supported.digest);
     files = files.concat(supported.files);
   }

@@ -16,7 +16,7 @@ export async function redactorOf(stage: Stage): Promise<Redactor> {
   const files: RenderInput[] = [];
   for (const { input, role, secret } of stage.files.values())
     if (role !== 'data' || secret) files.push({ role, secret, text: await textOf(input).catch(() => '') });
-  return outputRedactor(() => secretsOfRender(files, stage.values));
+  return outputRedactor(() => [...secretsOfRender(files, stage.values), ...stage.secrets]);
 }
 
 const CONFIG_FILE = /\.(?:ya?ml|env|properties)$/;

@@ -1,7 +1,9 @@
 import type { Place } from '../common/errors.ts';
 import type { App } from '../config/app.ts';
+import type { JsonObject } from '../manifest/json.ts';
 import type { Manifest } from '../manifest/manifest.ts';
 import type { SecretValue } from '../masking/secrets.ts';
+import type { AtSync, HelmRevision } from '../plan/plan.ts';
 import type { Gap } from './gap.ts';
 import type { ChartValues } from './helm/keys/chart-values.ts';
 
@@ -99,12 +101,32 @@ export type Render =
       readonly manifests: readonly Manifest[];
       readonly usesHelm?: boolean;
       readonly sources?: ResolvedSources;
+      readonly atSync?: AtSync;
+      /** What a sync's own render decrypted or looked up. */
+      readonly secrets?: readonly SecretValue[];
     } & Omissions)
   | { readonly ok: false; readonly failure: RenderFailure };
 
 /** Why a render must not be applied to a cluster. Empty if it is exact. */
 export function syncObstacles({ gaps, opaque = [] }: Omissions): Notice[] {
   return [...gaps, ...opaque];
+}
+
+/** The gaps that not even a sync's own render, with keys and a cluster, can close. */
+export function lastingGaps({ gaps }: Omissions): Gap[] {
+  return gaps.filter(({ reason }) => reason !== 'encrypted' && reason !== 'needs-cluster');
+}
+
+/** What a chart's templates may ask of the cluster that it is synced to. */
+export interface ChartCluster {
+  capabilities(): Promise<{ readonly kubeVersion: string; readonly apiVersions: readonly string[] }>;
+  /** As Helm's `lookup`: an empty name lists, and what is absent is an empty map. */
+  lookup(id: Readonly<Record<'apiVersion' | 'kind' | 'namespace' | 'name', string>>): Promise<JsonObject>;
+}
+
+export interface SyncFacts {
+  readonly cluster: ChartCluster;
+  readonly release: HelmRevision;
 }
 
 export interface RenderOptions {
@@ -127,6 +149,8 @@ export interface Renderer {
   apis(tree: Tree, app: App, cluster: readonly App[]): Promise<readonly string[] | null>;
   /** Cached by its inputs. A chart that can be random is rendered twice, to mark the unstable fields. */
   render(tree: Tree, app: App, options?: RenderOptions): Promise<Render>;
+  /** With keys and a cluster. It is never cached, and no review calls it. */
+  renderForSync(tree: Tree, app: App, facts: SyncFacts, options?: RenderOptions): Promise<Render>;
   /** The secret values that the files at or below a path show, with nothing rendered. */
   secrets(tree: Tree, path: string): Promise<readonly SecretValue[]>;
 }

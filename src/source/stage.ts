@@ -1,6 +1,7 @@
 import { digest } from '../common/digest.ts';
 import { InputError, type Place } from '../common/errors.ts';
 import type { Json } from '../manifest/json.ts';
+import type { SecretValue } from '../masking/secrets.ts';
 import { Unavailable } from './errors.ts';
 import { type Gap, missingObjects } from './gap.ts';
 import type { Release } from './helm/release.ts';
@@ -29,6 +30,10 @@ export class Stage {
   readonly gaps: Gap[] = [];
   /** The inputs whose values are staged as placeholders. */
   readonly opaque: Notice[] = [];
+  /** What was decrypted or looked up. Only a sync's own render has any. */
+  readonly secrets: SecretValue[] = [];
+  /** The staged paths that a program may read, and that do not make a file part of the app. */
+  readonly beside = new Set<string>();
   readonly releases: Release[] = [];
   /** Chart values that are in no file, to be masked like those that are. */
   readonly values: Json[] = [];

@@ -10,6 +10,10 @@ export const MARKS = {
   owner: 'wavegate.io/owner',
   /** A hash of the object as Git had it. */
   applied: 'wavegate.io/applied',
+  /** Short hashes of the fields that Git had. */
+  fields: 'wavegate.io/fields',
+  /** For each field that renders differently each time, a hash of what its live value was made from. */
+  madeFrom: 'wavegate.io/made-from',
   /** On what is created anew by each run: which run, phase and try made it. */
   run: 'wavegate.io/run',
   finalizer: HOOK_FINALIZER,

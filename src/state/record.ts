@@ -24,6 +24,8 @@ const CauseSchema = z.looseObject({
   merge: z.optional(text),
   /** What each source outside the repository resolved to. Format 1 did not record that. */
   sources: z.optional(z.record(text, text)),
+  /** Under Helm's lifecycle, which run of the chart this is. */
+  release: z.optional(z.object({ revision: z.number(), upgrade: z.boolean() })),
 });
 
 /** The change that a confirmation was given for. No other change can use it. */

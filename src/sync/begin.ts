@@ -13,6 +13,7 @@ import { compareWithLive, type Mode } from './diff/compare.ts';
 import { failed, RunFailure, refusalFailure } from './failure.ts';
 import { settleEarlierRun } from './hooks/previous-run.ts';
 import { Journal } from './journal.ts';
+import { withOwnRender } from './own-render.ts';
 import { plannedSteps, runPreflight } from './preflight/prepare.ts';
 import type { SyncRequest } from './request.ts';
 import { admission, earlierAnswer, runToResume } from './resume.ts';
@@ -40,13 +41,17 @@ function afterEarlierRun(
 
 /** Throws a RunFailure unless the run may write. */
 async function check(
-  holding: Holding,
+  reviewed: Holding,
   record: TargetRecord,
   journal: Journal,
   given: readonly Confirmation[],
 ): Promise<Run> {
-  const { request, live, emit } = holding;
+  const { live, emit } = reviewed;
   const { id } = journal.run;
+  const repeats = id === record.run?.id || !ROLLOUT_KINDS[reviewed.request.cause.kind].deploys;
+  const { subject: request, release } = await withOwnRender(reviewed.request, record, live, repeats);
+  const holding = { ...reviewed, request };
+  if (release) journal.describe({ release });
   const found = await compareWithLive(request, live, record, modeOf(request), journal.run);
   for (const message of found.notes) emit({ type: 'note', message });
   const tried = await runPreflight(request, found, live, id);

@@ -1,4 +1,5 @@
 // Looks at a cluster that take no Lease and write nothing.
+
 import { ApiError } from '../cluster/errors.ts';
 import type { HealthAssessor, HealthStatus } from '../health/health.ts';
 import { rollUp } from '../health/health.ts';
@@ -15,31 +16,34 @@ import { wantedOver } from './diff/desired.ts';
 import { holds } from './diff/matches.ts';
 import { sendable } from './diff/sendable.ts';
 import { LiveObjects } from './live/cache.ts';
+import { awaitsFirstConsumer } from './live/claims.ts';
+import { withOwnRender } from './own-render.ts';
 import { predictActions } from './preflight/predict-actions.ts';
 import { type Prepared, plannedSteps, runPreflight } from './preflight/prepare.ts';
 import type { Change, SyncTarget } from './request.ts';
-import { tryWrite, withoutServerFields } from './ssa/server-side-apply.ts';
+import { withoutServerFields, write } from './ssa/server-side-apply.ts';
 
 async function surveyed<T>(
-  subject: SyncTarget,
+  given: SyncTarget,
   mode: Mode,
-  use: (found: LiveDiff, live: LiveObjects) => Promise<T>,
+  use: (subject: SyncTarget, found: LiveDiff, live: LiveObjects) => Promise<T>,
 ): Promise<T> {
-  const live = new LiveObjects(subject.cluster);
+  const live = new LiveObjects(given.cluster);
   try {
-    const record = await targetRecord(subject.state, subject.owner).read();
-    return await use(await compareWithLive(subject, live, record, mode), live);
+    const record = await targetRecord(given.state, given.owner).read();
+    const { subject } = await withOwnRender(given, record, live, mode !== 'sync');
+    return await use(subject, await compareWithLive(subject, live, record, mode), live);
   } finally {
     live.close();
   }
 }
 
 /** What a sync would write and delete, with none of it tried. */
-export function changesOf(subject: SyncTarget): Promise<readonly Change[]> {
+export function changesOf(given: SyncTarget): Promise<readonly Change[]> {
   return surveyed(
-    subject,
+    given,
     'sync',
-    async (found, live) => (await predictActions(subject, found, live)).changes,
+    async (subject, found, live) => (await predictActions(subject, found, live)).changes,
   );
 }
 
@@ -50,8 +54,8 @@ export interface DryRun extends Prepared, Pick<LiveDiff, 'notes' | 'spared'> {
 }
 
 /** All that a run checks before its first write. It writes nothing, not even a Lease. Throws a RunFailure as a run would. */
-export function dryRun(subject: SyncTarget, mode: Mode = 'sync'): Promise<DryRun> {
-  return surveyed(subject, mode, async (found, live) => {
+export function dryRun(given: SyncTarget, mode: Mode = 'sync'): Promise<DryRun> {
+  return surveyed(given, mode, async (subject, found, live) => {
     const tried = await runPreflight(subject, found, live);
     const orphans = tasksOf(found.steps).filter(({ action }) => action === 'orphan');
     const kept = new Set(orphans.map(({ resource }) => resource.key));
@@ -70,19 +74,25 @@ async function driftOf(
   found: LiveDiff,
   resource: Resource,
   object: KubeObject | null,
+  desired: KubeObject,
 ): Promise<Drift[]> {
   if (!object) return [{ resource: resource.id, missing: true, changes: [] }];
-  const facts = { resource, app: subject.plan.target.app, autoscaled: found.autoscaled.has(resource.key) };
+  const facts = { resource, app: subject.plan.target.app, autoscaled: found.autoscaled.get(resource.key) };
   const { toCompare } = wantedOver(sendable(resource), object, facts);
   if (holds(object, withField(toCompare, ['status'], undefined))) return [];
   // The server's own reading of Git's object settles what is a difference and what is only a spelling.
-  const restored = await tryWrite(subject, toCompare, object).catch((error: unknown) => {
+  const restored = await write(subject, {
+    resource,
+    wanted: toCompare,
+    live: object,
+    options: { dryRun: true },
+  }).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
     return null;
   });
   const ours = Object.values(MARKS).map((name) => ['metadata', 'annotations', name]);
   const versions = {
-    desired: resource.object,
+    desired,
     applied: withoutServerFields(restored ?? toCompare),
     live: withoutServerFields(object),
   };
@@ -100,16 +110,25 @@ export interface Inspection {
 }
 
 /** How the cluster differs from the subject's head, which should be what was last synced. */
-export function inspect(subject: SyncTarget, assessor: HealthAssessor): Promise<Inspection> {
-  return surveyed(subject, 'self-heal', async (found, live) => {
+export function inspect(given: SyncTarget, assessor: HealthAssessor): Promise<Inspection> {
+  const inGit = new Map(given.plan.head.map(({ key, object }) => [key, object]));
+  /** A value that was decrypted or looked up may stand in any field. Git's own object holds none. */
+  const showable = ({ key, object }: Resource): KubeObject =>
+    given.plan.atSync ? (inGit.get(key) ?? { apiVersion: object.apiVersion, kind: object.kind }) : object;
+  return surveyed(given, 'self-heal', async (subject, found, live) => {
     const drift = await Promise.all(
-      found.applied.map((resource) => driftOf(subject, found, resource, live.get(resource.id))),
+      found.applied.map((resource) =>
+        driftOf(subject, found, resource, live.get(resource.id), showable(resource)),
+      ),
     );
     const objects = found.applied.flatMap(({ id }) => live.get(id) ?? []);
     const counted = objects.filter(
       (object) => annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') !== 'true',
     );
-    const statuses = counted.flatMap((object) => assessor.assess(object)?.status ?? []);
+    const unused = await Promise.all(counted.map((object) => awaitsFirstConsumer(subject, object)));
+    const statuses = counted.flatMap((object, index) =>
+      unused[index] ? [] : (assessor.assess(object)?.status ?? []),
+    );
     return {
       drift: drift.flat(),
       health: objects.length === 0 && found.applied.length > 0 ? 'Missing' : rollUp(statuses),

@@ -23,7 +23,7 @@ export class Journal {
   readonly #stored: Stored<TargetRecord>;
   readonly #fence: RequestOptions;
   readonly #clock: Clock;
-  readonly #cause: Cause;
+  #cause: Cause;
   #run: RunRecord;
   /** The step in progress. It is stored with the result. */
   reached: Revision['reached'];
@@ -58,6 +58,12 @@ export class Journal {
 
   get run(): RunRecord {
     return this.#run;
+  }
+
+  /** Adds what is only known once the app is rendered. It is stored with the run and its result. */
+  describe(facts: Partial<Cause>): void {
+    this.#cause = { ...this.#cause, ...facts };
+    this.#run = { ...this.#run, ...facts };
   }
 
   /** The inventory grows before the first write, so that a crash leaves nothing that it does not list. */

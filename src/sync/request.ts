@@ -3,8 +3,10 @@ import type { Clock } from '../common/clock.ts';
 import type { Bounds } from '../config/server-config.ts';
 import type { HealthAssessor } from '../health/health.ts';
 import type { Resource } from '../manifest/resource.ts';
+import type { SecretValue } from '../masking/secrets.ts';
 import type { Action, Plan } from '../plan/plan.ts';
 import type { Failure, SyncEvent } from '../progress/events.ts';
+import type { Render, SyncFacts } from '../source/source.ts';
 import type { Owner } from '../state/owner.ts';
 import type { Cause, Confirmation, TargetRecord } from '../state/record.ts';
 import type { StateHome } from '../state/stored.ts';
@@ -42,6 +44,10 @@ export interface SyncTarget {
   /** Asked only when an object leaves this app or comes from another. */
   readonly siblings?: () => Promise<Siblings>;
   readonly children?: Children;
+  /** Renders the app again, for a plan that says `atSync`. */
+  readonly render?: (facts: SyncFacts) => Promise<Render>;
+  /** What that render decrypted or looked up. */
+  readonly secrets?: readonly SecretValue[];
   /** In a dry run of several apps: what those before this one would have done to this cluster. */
   readonly ahead?: readonly Change[];
 }

@@ -1,6 +1,7 @@
 import { digest } from '../common/digest.ts';
 import { contentHash } from '../plan/build.ts';
 import type { Plan } from '../plan/plan.ts';
+import { isRecordOf } from '../plan/plan.ts';
 import type { Ending } from '../progress/events.ts';
 import { ROLLOUT_KINDS } from '../state/kinds.ts';
 import { isUnfinished, type RunRecord, type TargetRecord } from '../state/record.ts';
@@ -25,7 +26,8 @@ export function objectsHashOf({ head }: Plan): string {
  * their own, which a run that is already failing would not give them.
  */
 function isRunOf(plan: Plan, run: RunRecord): boolean {
-  if (run.renderHash === plan.renderHash) return true;
+  if (isRecordOf(run.renderHash, plan.renderHash)) return true;
+  if (run.renderHash.split('.')[1] !== plan.renderHash.split('.')[1]) return false;
   return run.state !== 'failing' && run.objectsHash === objectsHashOf(plan);
 }
 

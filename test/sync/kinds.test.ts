@@ -59,16 +59,21 @@ describe.concurrent('workloads', () => {
     expect((await app.sync(objects, { app: { timeoutMs: 1000 } })).result).toBe('succeeded');
   });
 
-  it('waits for a claim to bind, which one that binds on demand does with the pod of its wave', async () => {
+  it('waits for a claim to bind, unless only a pod of a later step can make it', async () => {
     const app = await lab.newApp();
     const lazy = claim('data');
-    lazy.spec.storageClassName = 'on-demand';
+    lazy.spec.storageClassName = 'no-such-class';
     expect((await app.sync([lazy], { app: { timeoutMs: 500 } })).message).toMatch(
       /Claim\/data was not ready/,
     );
-    const user = deployment('api');
-    user.spec.template.spec.volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
-    expect((await app.sync([lazy, user])).result).toBe('succeeded');
+    const unused = claim('later');
+    unused.spec.storageClassName = 'on-demand';
+    const user = deployment('api', '1', { wave: 1 });
+    user.spec.template.spec.volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'later' } }];
+    expect(await app.sync([unused, user], { app: { prune: false } })).toMatchObject({
+      result: 'succeeded',
+      notes: ['PersistentVolumeClaim/later stays Pending until a pod uses it.'],
+    });
   });
 
   it('takes a variable that is set twice at its last value, as a client-side apply does', async () => {

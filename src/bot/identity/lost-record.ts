@@ -26,7 +26,12 @@ export async function assessUnrecorded(
   const begun = hasStartedStep(tracker.runOf(idOf(item.target)));
   if (force && !begun) return { state: 'asked' };
   const traces = await tracesOf(
-    await syncTargetOf(bot, repo, { plan: await item.plan(), catalog: item.catalog, branch }),
+    await syncTargetOf(bot, repo, {
+      plan: await item.plan(),
+      catalog: item.catalog,
+      branch,
+      sources: await item.sources(),
+    }),
   );
   if (!traces) return { state: 'new' };
   const { applied, hooks } = traces;

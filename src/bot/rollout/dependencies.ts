@@ -8,6 +8,7 @@ import { idOf, keyOfTarget, type Target } from '../../config/app.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import { batchesOf } from '../../config/targets.ts';
 import { describe } from '../../manifest/resource.ts';
+import { isRecordOf } from '../../plan/plan.ts';
 import { orderTargets } from '../../plan/target-order.ts';
 import { endRun, hasStartedStep } from '../../progress/run-progress.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
@@ -50,14 +51,20 @@ async function whyUnready(
   if (
     item &&
     reconciliation.skipped.get(item)?.reason === 'pinned' &&
-    last.renderHash !== (await item.plan()).renderHash
+    !isRecordOf(last.renderHash, (await item.plan()).renderHash)
   )
     return because('is pinned, and so has not had this commit');
   const commit = last.merge ?? last.commit;
   const plan = commit && (await history.planAt(commit, targetOf(record), last.sources));
   if (!commit || !plan)
     return because('was deployed from a commit that cannot be rendered, so its health is unknown');
-  const subject = await syncTargetOf(bot, repo, { plan, catalog: await history.at(commit), branch, record });
+  const subject = await syncTargetOf(bot, repo, {
+    plan,
+    catalog: await history.at(commit),
+    branch,
+    record,
+    sources: last.sources ?? {},
+  });
   const { drift, health } = await withAssessor(repo, (assessor) => inspect(subject, assessor));
   const missing = drift.filter((it) => it.missing).map(({ resource }) => describe(resource));
   if (missing.length > 0) return because(`has lost ${listOf(missing, 3)}`);

@@ -88,7 +88,13 @@ export async function executeTarget(
   const alone = await syncTargetOf(
     bot,
     repo,
-    { plan: await item.plan(), catalog: item.catalog, branch: rollout.branch, record: item.record },
+    {
+      plan: await item.plan(),
+      catalog: item.catalog,
+      branch: rollout.branch,
+      record: item.record,
+      sources: await item.sources(),
+    },
     awaitChild,
   );
   const subject = { ...alone, siblings: siblingsIn(reconciliation, item, items) };

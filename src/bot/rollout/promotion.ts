@@ -1,6 +1,7 @@
 import { formatDuration } from '../../common/duration.ts';
 import { listOf } from '../../common/words.ts';
 import type { Environment } from '../../config/repo-config.ts';
+import { isRecordOf } from '../../plan/plan.ts';
 import { timeText } from '../../report/rollout/history.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import type { TargetRecord } from '../../state/record.ts';
@@ -24,7 +25,9 @@ export function soakedAt(record: TargetRecord, renderHash: string, soakMs: numbe
   for (const revision of deploymentsOf(record).toReversed()) {
     const at = Date.parse(revision.at);
     const healthy =
-      revision.renderHash === renderHash && revision.result === 'succeeded' && revision.kind !== 'teardown';
+      isRecordOf(revision.renderHash, renderHash) &&
+      revision.result === 'succeeded' &&
+      revision.kind !== 'teardown';
     if (healthy && !wasRolledBack(record, revision)) since ??= at;
     else if (since !== null && at - since >= soakMs) break;
     else since = null;

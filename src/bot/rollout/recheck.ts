@@ -65,6 +65,7 @@ export async function recheck(
   const last = lastAttempt(record);
   if (
     !ROLLOUT_KINDS[rollout.kind].goesForward ||
+    subject.plan.atSync?.isPartial ||
     (last?.renderHash === renderHash && last.kind !== 'teardown')
   )
     return { failure: null, notes: [] };

@@ -8,9 +8,11 @@ import { isOwn, planTarget } from '../../deploy/plan-target.ts';
 import { settingsHash } from '../../plan/build.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Render, ResolvedSources } from '../../source/source.ts';
+import { lastingGaps } from '../../source/source.ts';
 import { ownerFor } from '../../state/owner.ts';
 import { emptyRecord, type TargetRecord } from '../../state/record.ts';
 import type { Attempt } from '../../state/revisions.ts';
+import { lastHealthyOnBranch } from '../../state/revisions.ts';
 import type { Bot } from '../bot.ts';
 import type { Repo } from '../repo.ts';
 import type { ClusterState } from '../state.ts';
@@ -43,11 +45,10 @@ export interface RolloutTargetOptions {
 
 function unfitError(name: string, render: Render): Error {
   if (!render.ok) return new InputError(`${name} does not render: ${withPlace(render.failure)}`);
-  const [opaque] = render.opaque ?? [];
-  if (opaque)
-    return new InputError(`${name} cannot be synced, as wavegate does not decrypt: ${withPlace(opaque)}`);
   // A gap may be a remote that is down just now, so it is no lasting error.
-  return new Error(`${name} cannot be rendered whole: ${render.gaps.slice(0, 1).map(withPlace).join()}`);
+  return new Error(
+    `${name} cannot be rendered whole: ${lastingGaps(render).slice(0, 1).map(withPlace).join()}`,
+  );
 }
 
 export function rolloutTargetOf(
@@ -73,7 +74,12 @@ export function rolloutTargetOf(
   const ownInputs = lazy(async () => digest(await renderer.inputs(catalog.tree, app), settingsHash(app)));
   const pins = options.pinsFor?.(record);
   const render = lazy(async () => {
-    const result = await planTarget(catalog, target, { renderer, env: bot.env, pins });
+    const result = await planTarget(catalog, target, {
+      renderer,
+      env: bot.env,
+      pins,
+      upgrade: lastHealthyOnBranch(record) !== null,
+    });
     if ('unfit' in result) throw unfitError(app.name, result.unfit);
     return result;
   });

@@ -98,6 +98,7 @@ export function createClient(parts: ClientParts): Cluster {
       return served && { namespaced: served.namespaced };
     },
     servedVersion: (group, kind) => discovery.servedVersion(group, kind),
+    capabilities: () => discovery.capabilities(),
     namespacedKinds: () => discovery.namespacedKinds(),
     get: (id, options) => objectFrom(id, { method: 'GET' }, options).catch(nullIfAbsent),
     list: (selection, keep) => list(selection, keep),

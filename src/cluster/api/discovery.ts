@@ -84,6 +84,23 @@ export class Discovery {
       .map(({ apiVersion, kind }) => ({ apiVersion, kind }));
   }
 
+  /** As for Helm, a group whose server is down is offered without its kinds. */
+  async capabilities(): Promise<{ kubeVersion: string; apiVersions: string[] }> {
+    const [version, groups] = await Promise.all([this.#get('/version'), this.#get('/apis')]);
+    const versions = ['v1', ...listAt(groups, 'groups').flatMap(versionsOf)];
+    const kinds = await Promise.all(
+      versions.map(async (it) =>
+        METRICS_GROUP.test(it.split('/')[0] ?? '')
+          ? []
+          : [...(await this.#refresh(it)).keys()].map((kind) => `${it}/${kind}`),
+      ),
+    );
+    return {
+      kubeVersion: stringAt(version, 'gitVersion') ?? '',
+      apiVersions: [...versions, ...kinds.flat()],
+    };
+  }
+
   async #require({ apiVersion, kind }: Type, signal: AbortSignal | undefined): Promise<ServedKind> {
     signal?.throwIfAborted();
     const served = (await unlessAborted(this.#refresh(apiVersion), signal)).get(kind);

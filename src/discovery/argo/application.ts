@@ -1,15 +1,7 @@
 import { InputError } from '../../common/errors.ts';
 import { APP_DEFAULTS, type Source } from '../../config/app.ts';
 import { LENIENT_ARGO } from '../../config/argo-schemas.ts';
-import {
-  at,
-  type FieldPath,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-} from '../../manifest/json.ts';
+import { at, type FieldPath, type Json, type JsonObject, listAt, objectAt } from '../../manifest/json.ts';
 import type { Resource } from '../../manifest/resource.ts';
 import type { Context, Defined } from '../context.ts';
 import { checked, placeOf, textAt } from '../fields.ts';
@@ -98,14 +90,7 @@ function sourcesOf(object: JsonObject, file: string | undefined, context: Contex
   const written = sourcePathsOf(object).map((path): Source => {
     const source = checked(LENIENT_ARGO.source, object, ...path);
     if (!source?.repoURL) throw new InputError('it has a source with no repoURL');
-    const plugin = at(object, ...path, 'plugin');
-    const name = textAt(plugin, 'name');
-    return {
-      ...withOwnVariables(withoutEmptyTools(source, objectAt(object, ...path))),
-      ...(isObject(plugin) && {
-        unsupported: `it is rendered by ${name ? `the plugin ${name}` : 'a plugin'}`,
-      }),
-    };
+    return withOwnVariables(withoutEmptyTools(source, objectAt(object, ...path)));
   });
   return written.map((source) => {
     const { repoURL = '', targetRevision, path, chart, ...rest } = withRelativeValues(source, written, file);

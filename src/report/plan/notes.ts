@@ -14,6 +14,13 @@ export function noteText(note: Note): string {
       return `The base does not render, so this is compared with ${shortCommit(note.commit)}.`;
     case 'no-base':
       return 'The base does not render, so this is shown as a first install.';
+    case 'decided-at-sync': {
+      if (!note.lookups) return 'The sync decrypts its inputs, which may change more than is shown.';
+      const asked = note.lookups.length > 0 ? [`whatever ${listOf(note.lookups, 5)} looks up`] : [];
+      const parts = [...(note.fields.length > 0 ? [listOf(note.fields, 8)] : []), ...asked];
+      const decides = parts.length > 0 ? ` It decides ${parts.join(', and ')}.` : '';
+      return `A review looks nothing up, and renders an install. The sync renders the chart against the cluster.${decides}`;
+    }
     case 'handed-over':
       return `${plural(note.count, 'object')} handed over to ${note.to}.`;
     case 'taken-over':

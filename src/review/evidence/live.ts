@@ -114,6 +114,8 @@ export async function askCluster(
   const { target, head, base } = given.plan;
   if ([...head, ...(base ?? [])].some(({ opaque }) => opaque))
     return notChecked('the app has encrypted values, and a review has no key');
+  if (given.plan.atSync)
+    return notChecked('its sync renders the app anew, and a review decrypts and looks up nothing');
   // Argo CD and Flux own their objects by right.
   const app = !traitsOf(target.app).external ? target.app : { ...target.app, adopt: true };
   const subject = { ...given, plan: { ...given.plan, target: { ...target, app } } };

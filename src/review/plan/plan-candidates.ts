@@ -1,9 +1,11 @@
 import type { Target } from '../../config/app.ts';
+import { traitsOf } from '../../config/appliers.ts';
 import { isSibling } from '../../deploy/siblings.ts';
+import { formatPath } from '../../manifest/json.ts';
 import { describe, type Resource } from '../../manifest/resource.ts';
 import type { Finder } from '../../masking/spans.ts';
 import { buildPlan } from '../../plan/build.ts';
-import type { Plan } from '../../plan/plan.ts';
+import type { AtSync, Plan } from '../../plan/plan.ts';
 import { mayHide } from '../../source/gap.ts';
 import { settingsNotes } from '../changes/app-settings.ts';
 import { newGaps } from '../changes/lost.ts';
@@ -67,6 +69,13 @@ function removalOf(target: Target, keeperOf: KeeperOf): { prune: boolean; notes:
     : { prune: discovery.cascades, notes: [] };
 }
 
+function decidedAtSync({ lookups }: AtSync, resources: readonly Resource[]): TargetNote {
+  const fields = resources.flatMap(({ id, unstable = [] }) =>
+    unstable.map((path) => `${describe(id)} ${formatPath(path)}`),
+  );
+  return { kind: 'decided-at-sync', lookups, fields: lookups?.length ? fields : [] };
+}
+
 /**
  * Plans each candidate. An object that moves between two apps is an update of the one, and no prune of the other.
  * Nor is one that an unchanged app still renders.
@@ -111,6 +120,8 @@ export function planCandidates(
       buildPlan({ ...target, app }, received.length > 0 ? [...received, ...(own ?? [])] : own, resources, {
         handedOver,
         secretsElsewhere,
+        atSync: head?.atSync,
+        upgrade: own !== null && (baseTarget !== null || !baseHasApps),
       });
     const old = comparableBase(candidate);
     const judged = build(old);
@@ -122,6 +133,9 @@ export function planCandidates(
         judged: null,
         notes: [...notes, ...removal.notes],
       };
+    const isEdited = !baseTarget || judged.changed || head?.atSync?.inputs !== base.rendered?.atSync?.inputs;
+    if (isEdited && head?.atSync?.inputs && !traitsOf(app).external)
+      notes.push(decidedAtSync(head.atSync, resources));
     const status = !baseTarget ? 'new' : judged.changed || notes.length > 0 ? 'changed' : 'unchanged';
     const firstInstall = !baseTarget && old !== null && baseHasApps;
     return { ...candidate, status, judged, plan: firstInstall ? build(null) : judged, notes };

@@ -1,18 +1,24 @@
-import { InputError } from '../../common/errors.ts';
+import { InputError, messageOf } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { lazy } from '../../common/memo.ts';
 import type { HelmOptions } from '../../config/app.ts';
+import { followsHelm } from '../../config/appliers.ts';
 import { type Json, withField } from '../../manifest/json.ts';
 import { dumpYaml } from '../../manifest/yaml/dump.ts';
 import { parseYaml } from '../../manifest/yaml/read.ts';
+import { ProgramError } from '../errors.ts';
 import { failureOf, unlessIncomplete } from '../failure.ts';
+import { missingObjects } from '../gap.ts';
 import { type Input, placeIn, textInput } from '../input.ts';
+import type { Built } from '../job.ts';
 import { type Build, type Job, NOTHING } from '../job.ts';
-import { renderChart, withoutValuesOf, withPlaceholders } from '../opaque.ts';
+import { renderChart, withoutCiphertext, withoutValuesOf } from '../opaque.ts';
 import { BUILT_IN_APIS } from './capabilities.ts';
 import { printedNames, stageChart } from './chart.ts';
 import type { ChartAt } from './contents.ts';
 import { readHelmOutput } from './output.ts';
 import { postRendered } from './post-render.ts';
+import { filesAskingCluster, inCluster } from './templates/in-cluster.ts';
 import { filesNamed } from './values.ts';
 
 const CHART = 'chart';
@@ -61,7 +67,7 @@ async function stageValues(
     (entry) => entry?.inputs.filter(({ file }) => !entry.glob || !listed.has(file)) ?? [],
   );
   const inputs: Input[] = [];
-  for (const file of files) inputs.push(await withPlaceholders(stage, file));
+  for (const file of files) inputs.push(await withoutCiphertext(job, file));
   const inline = helm.valuesObject ? dumpYaml(helm.valuesObject) : helm.values;
   if (inline) inputs.push(textInput(inline, { file: 'the inline values', via: app.definedAt }));
   const flags = inputs.map((input, index) => {
@@ -70,7 +76,7 @@ async function stageValues(
   });
   for (const [index, { name, path }] of (helm.fileParameters ?? []).entries()) {
     const input = (await named(path, false))?.inputs[0];
-    if (input) stage.add(`values/${index}.file`, await withPlaceholders(stage, input), 'data', true);
+    if (input) stage.add(`values/${index}.file`, await withoutCiphertext(job, input), 'data', true);
     else complete = false;
     // With its own `=` or `,`, a name could add a second file, of the machine.
     flags.push(
@@ -104,6 +110,30 @@ function inlineValuesOf({
   }
 }
 
+/** Renders offline a chart that its sync renders against the cluster. A failure that an empty lookup causes is a gap. */
+async function withoutCluster(
+  { any, lookups }: Awaited<ReturnType<typeof filesAskingCluster>>,
+  build: () => Promise<Built>,
+): Promise<Built> {
+  const asked = any ? { lookups: lookups.map(({ file }) => file) } : {};
+  try {
+    return { ...(await build()), ...asked };
+  } catch (error) {
+    const output = error instanceof ProgramError ? (error.output ?? '') : '';
+    if (
+      !/execution error|nil pointer|of untyped nil/.test(output) ||
+      !lookups.some(({ file }) => output.includes(`${file}:`))
+    )
+      throw error;
+    const message = `the chart does not render while its lookups find nothing: ${messageOf(error)}`;
+    return {
+      manifests: [],
+      gaps: [missingObjects('needs-cluster', message, lookups[0] ? placeIn(lookups[0]) : null)],
+      ...asked,
+    };
+  }
+}
+
 /** `open` may find the chart unavailable. The value files are still staged, as they affect the app. */
 export async function prepareHelm(job: Job, open: () => Promise<ChartAt | null>): Promise<Build> {
   const { stage, app } = job;
@@ -118,14 +148,19 @@ export async function prepareHelm(job: Job, open: () => Promise<ChartAt | null>)
     stage.values.push(...name.split('.').map((key) => ({ [key]: job.expand(value) })));
   }
   const args = ['template', `./${CHART}`, ...flagsOf(job, helm), ...values];
+  const asks = followsHelm(app, job.source) ? lazy(() => filesAskingCluster(stage)) : null;
   return {
     settings: args,
     run: (withSandbox) =>
       withSandbox(async (sandbox) => {
-        const { root, run } = sandbox;
+        const { root } = sandbox;
+        const run =
+          asks && job.sync
+            ? inCluster(job.sync, { stage, sandbox, chart: CHART })
+            : (all: readonly string[], env: NodeJS.ProcessEnv) => sandbox.run('helm', all, env);
         const aliases = printedNames(chart);
         const render = async (env: NodeJS.ProcessEnv) => {
-          const { ok, stdout, stderr } = await run('helm', args, env);
+          const { ok, stdout, stderr } = await run(args, env);
           if (ok) {
             const manifests = await readHelmOutput(stdout, aliases, chart.definition);
             return postRendered(manifests, postRenderers, { stage, sandbox, place: app.definedAt });
@@ -139,9 +174,11 @@ export async function prepareHelm(job: Job, open: () => Promise<ChartAt | null>)
             fallback: placeIn(chart.definition),
           });
         };
-        return unlessIncomplete(stage, () =>
-          withoutValuesOf(unknownValues, app.definedAt, () => renderChart(stage, sandbox, render)),
-        );
+        const build = (): Promise<Built> =>
+          unlessIncomplete(stage, () =>
+            withoutValuesOf(unknownValues, app.definedAt, () => renderChart(stage, sandbox, render)),
+          );
+        return asks && !job.sync ? withoutCluster(await asks(), build) : build();
       }),
   };
 }

@@ -22,7 +22,7 @@ async function stageKsops(site: Site, { apiVersion, kind, metadata: _metadata, f
     const input = site.job.stage.files.get(stagedPath(site, path))?.input;
     const text = input ? await textOf(input) : '';
     // These annotations make an object replace another, or give its name a hash.
-    if (!isEncryptedText(text) || text.includes('kustomize.config.k8s.io/')) return false;
+    if ((!site.job.sync && !isEncryptedText(text)) || text.includes('kustomize.config.k8s.io/')) return false;
     staged.push(path);
   }
   for (const path of staged) site.decrypted.push(path);

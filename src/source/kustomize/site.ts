@@ -5,8 +5,9 @@ import { blaming } from '../errors.ts';
 import { urlInput } from '../helm/values.ts';
 import type { Input } from '../input.ts';
 import type { Job } from '../job.ts';
-import { withPlaceholders } from '../opaque.ts';
+import { withoutCiphertext } from '../opaque.ts';
 import { childOf, isBelow, joinInside, nameOf } from '../paths.ts';
+import { decryptedForSync } from '../sops.ts';
 import { type Role, UNCOPIED } from '../stage.ts';
 import { optionalInput, shown, type View } from '../view.ts';
 import { type FileFields, type FileKind, rewriteFields } from './fields.ts';
@@ -100,7 +101,11 @@ export async function stageFile(
 
   const found = (await optionalInput(view, path)) ?? site.findings.pulled.get(childOf(view.mount, path));
   if (!found) throw new InputError(`there is no file "${shown(view, path)}"`);
-  const input = secret || role === 'values' ? await withPlaceholders(job.stage, found) : found;
+  const input = await (secret || role === 'values'
+    ? withoutCiphertext(job, found)
+    : role === 'manifest'
+      ? decryptedForSync(job, found)
+      : found);
   // In its own place, such a file would replace one that the scan has made safe.
   const reserved = isPrivate(path) || /^kustomization(\.ya?ml)?$/i.test(nameOf(path));
   if (reserved || !isBelow(directory, path)) return stageInside(site, input, role, secret);

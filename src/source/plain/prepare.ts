@@ -11,6 +11,7 @@ import type { Build, Job } from '../job.ts';
 import { Meter } from '../meter.ts';
 import { childOf, nameOf, relativePath } from '../paths.ts';
 import { sizeOf } from '../sandbox/process.ts';
+import { decryptedForSync } from '../sops.ts';
 import { type Found, find, walk } from '../tree/walk.ts';
 import { inputOf, type View } from '../view.ts';
 import { prepareJsonnet } from './jsonnet.ts';
@@ -59,7 +60,11 @@ async function prepareFiles(
     },
   });
   for (const [path, found] of files) {
-    const input = await inputOf(view, found);
+    const stored = await inputOf(view, found);
+    // An encrypted file that holds no object needs no key.
+    const isNeeded =
+      job.sync && !path.endsWith('.jsonnet') && (await manifestsOf(stored, job.cache, listed)).length > 0;
+    const input = isNeeded ? await decryptedForSync(job, stored) : stored;
     if (path.endsWith('.jsonnet')) {
       if (listed || !(await textOf(input)).includes(SKIP_MARKER))
         builds.push(await prepareJsonnet(job, view, path));

@@ -7,6 +7,7 @@ const INSTALL = {
   helm: 'Helm 3.16 or later (https://helm.sh/docs/intro/install/)',
   kustomize: 'Kustomize 5 or later (https://github.com/kubernetes-sigs/kustomize)',
   jsonnet: 'Jsonnet (https://github.com/google/go-jsonnet)',
+  sops: 'SOPS 3.10 or later (https://github.com/getsops/sops)',
 } as const;
 const STDERR_BYTES = 4 * 2 ** 20;
 const OUT_OF_MEMORY =
@@ -65,7 +66,7 @@ export function pathOf(program: Program): string {
 
 /** Runs a command and all that it starts within the limits. Passing one is a SandboxError that names it. */
 export function runLimited(
-  program: Program,
+  program: string,
   command: readonly string[],
   { cwd, env, limits }: { cwd: string; env: NodeJS.ProcessEnv; limits: RenderLimits },
 ): Promise<Outcome> {

@@ -3,6 +3,7 @@ import {
   constants,
   mkdirSync,
   mkdtempSync,
+  readFileSync,
   realpathSync,
   rmSync,
   statfsSync,
@@ -35,6 +36,14 @@ const SHARED_MEMORY = '/dev/shm';
 export interface Sandbox {
   readonly root: string;
   run(program: Program, args: readonly string[], env?: NodeJS.ProcessEnv): Promise<Outcome>;
+  /** Runs any command, in a directory below the root. Messages call it `name`. */
+  exec(
+    name: string,
+    command: readonly string[],
+    directory: string,
+    env?: NodeJS.ProcessEnv,
+  ): Promise<Outcome>;
+  read(path: string): string;
   write(path: string, content: string): void;
 }
 
@@ -71,7 +80,8 @@ async function writeStage(stage: Stage, root: string, most: number): Promise<voi
     try {
       if (!made.has(dirname(file))) mkdirSync(dirname(file), { recursive: true });
       made.add(dirname(file));
-      writeFileSync(file, content);
+      // A plugin may run a script of the repository.
+      writeFileSync(file, content, { mode: content[0] === 35 && content[1] === 33 ? 0o700 : 0o600 });
     } catch (error) {
       throw new SandboxError(`${staged.input.file} could not be copied for rendering (${codeOf(error)})`);
     }
@@ -122,18 +132,23 @@ export function sandboxes({
       const root = realpathSync(mkdtempSync(join(scratchDirectory(limits), 'wavegate-render-')));
       try {
         await writeStage(stage, root, limits.renderBytes);
+        const exec: Sandbox['exec'] = async (name, command, directory, env) => {
+          if ([...command, ...Object.values(env ?? {})].some((text) => text?.includes('\0')))
+            throw new InputError(`an option for ${name} holds a NUL`);
+          return runLimited(name, [...(available ? isolationWrapper() : []), ...command], {
+            cwd: join(root, directory),
+            env: { ...environmentIn(root, limits), ...env },
+            limits,
+          });
+        };
         return await work({
           root,
-          write: (path, content) => writeFileSync(join(root, path), content),
-          async run(program, args, env) {
-            if (args.some((arg) => arg.includes('\0')))
-              throw new InputError(`an option for ${program} holds a NUL`);
-            const command = [...(available ? isolationWrapper() : []), pathOf(program), ...args];
-            return runLimited(program, command, {
-              cwd: root,
-              env: { ...environmentIn(root, limits), ...env },
-              limits,
-            });
+          exec,
+          run: async (program, args, env) => exec(program, [pathOf(program), ...args], '', env),
+          read: (path) => readFileSync(join(root, path), 'utf8'),
+          write(path, content) {
+            mkdirSync(dirname(join(root, path)), { recursive: true });
+            writeFileSync(join(root, path), content);
           },
         });
       } finally {

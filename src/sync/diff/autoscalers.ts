@@ -1,10 +1,11 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import { unique } from '../../common/collections.ts';
-import { at, stringAt } from '../../manifest/json.ts';
+import { groupBy, unique } from '../../common/collections.ts';
+import { at, listAt, numberAt, stringAt } from '../../manifest/json.ts';
 import { groupKind, type KubeObject } from '../../manifest/manifest.ts';
 import { keyOf, type Resource } from '../../manifest/resource.ts';
 import type { LiveObjects } from '../live/cache.ts';
+import { lastAppliedOn } from '../ssa/last-applied.ts';
 
 const HPA = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
 const SCALERS: ReadonlySet<string> = new Set([groupKind(HPA), 'keda.sh/ScaledObject']);
@@ -15,13 +16,37 @@ function scaledBy(scaler: KubeObject): string {
   return `${stringAt(scaler, 'metadata', 'namespace')}/${kind}/${stringAt(target, 'name')}`;
 }
 
-/** The keys of the live workloads that an autoscaler will scale after this run, be it in Git or not. */
-export async function autoscaledKeys(
+export interface Autoscaler {
+  /** Zero if it scales to zero and back by itself. Any other autoscaler is switched off by a count of zero. */
+  readonly minReplicas: number;
+}
+
+function autoscalerOf(scaler: KubeObject): Autoscaler {
+  const ofKeda = [scaler, ...listAt(scaler, 'metadata', 'ownerReferences')].some(
+    (it) => stringAt(it, 'kind') === 'ScaledObject',
+  );
+  return { minReplicas: ofKeda ? 0 : (numberAt(scaler, 'spec', 'minReplicas') ?? 1) };
+}
+
+/** The replicas that a write gives an autoscaled workload. */
+export function replicasUnder(
+  { minReplicas }: Autoscaler,
+  wanted: KubeObject,
+  live: KubeObject,
+): number | undefined {
+  const [asked, running] = [wanted, live].map((object) => numberAt(object, 'spec', 'replicas'));
+  // Under KEDA a zero that has always been in Git is only the count to start with.
+  if (asked === 0 && (minReplicas > 0 || lastAppliedOn(live).has('/spec/replicas'))) return 0;
+  return running === 0 && minReplicas > 0 ? Math.max(asked ?? 0, minReplicas) : running;
+}
+
+/** The autoscaler that each live workload will have after this run, be it in Git or not. */
+export async function autoscalersOf(
   cluster: Cluster,
   live: LiveObjects,
   head: readonly Resource[],
   pruned: ReadonlySet<string>,
-): Promise<Set<string>> {
+): Promise<Map<string, Autoscaler>> {
   const scalable = head.filter(({ id }) => at(live.get(id), 'spec', 'replicas') !== undefined);
   const rendered = new Set(head.map(({ key }) => key));
   const inCluster = await Promise.all(
@@ -39,8 +64,11 @@ export async function autoscaledKeys(
     }),
   );
   const inGit = head.filter((resource) => SCALERS.has(resource.groupKind)).map(({ object }) => object);
-  const scaled = new Set([...inGit, ...inCluster.flat()].map(scaledBy));
-  return new Set(
-    scalable.filter(({ id }) => scaled.has(`${id.namespace}/${id.kind}/${id.name}`)).map(({ key }) => key),
+  const scalers = groupBy([...inGit, ...inCluster.flat()], scaledBy);
+  return new Map(
+    scalable.flatMap(({ id, key }) => {
+      const own = scalers.get(`${id.namespace}/${id.kind}/${id.name}`)?.map(autoscalerOf) ?? [];
+      return own.toSorted((a, b) => b.minReplicas - a.minReplicas).map((it) => [key, it] as const);
+    }),
   );
 }

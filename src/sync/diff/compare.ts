@@ -2,17 +2,21 @@ import { listOf } from '../../common/words.ts';
 import { at } from '../../manifest/json.ts';
 import { groupOf, type KubeObject } from '../../manifest/manifest.ts';
 import { keyOf, type Resource, type ResourceId, toResources } from '../../manifest/resource.ts';
-import { objectsRedactor, type Redactor } from '../../masking/redactors.ts';
+import { outputRedactor, type Redactor } from '../../masking/redactors.ts';
+import { secretsIn } from '../../masking/secrets.ts';
 import { buildPlan } from '../../plan/build.ts';
 import type { Spared } from '../../plan/confirmation.ts';
 import { isRemoval, type Step, type Task, tasksOf } from '../../plan/plan.ts';
+import type { Refusal } from '../../progress/events.ts';
 import { inventoryOf, type RunRecord, type TargetRecord } from '../../state/record.ts';
 import { type CascadeReader, cascadeReader } from '../deletion/cascade.ts';
 import { spareInUse } from '../deletion/in-use.ts';
 import { failure, RunFailure } from '../failure.ts';
 import type { LiveObjects } from '../live/cache.ts';
 import type { SyncTarget } from '../request.ts';
-import { autoscaledKeys } from './autoscalers.ts';
+import type { Autoscaler } from './autoscalers.ts';
+import { autoscalersOf } from './autoscalers.ts';
+import { settleGenerated } from './generated.ts';
 import { apartFrom, handOver, ownedAmong } from './prunable.ts';
 import { deletedNamespaces, successorOf, teardownSteps, withoutSpentHooks } from './teardown.ts';
 
@@ -35,8 +39,11 @@ export interface LiveDiff {
   readonly spared: ReadonlyMap<string, Spared>;
   /** `apiVersion kind` of what the server does not serve now. */
   readonly unserved: ReadonlySet<string>;
-  readonly autoscaled: ReadonlySet<string>;
+  /** By the key of the workload that it scales. */
+  readonly autoscaled: ReadonlyMap<string, Autoscaler>;
   readonly notes: readonly string[];
+  /** Edits of generated fields that cannot be made safely. */
+  readonly refusals: readonly Refusal[];
   readonly redact: Redactor;
 }
 
@@ -108,7 +115,11 @@ export async function compareWithLive(
     kinds.scopes,
   );
   const { handedOver, notes } = await handOver(subject, pruneCandidates);
-  const planned = buildPlan(target, mode === 'teardown' ? null : pruneCandidates, head, { handedOver });
+  const generated = settleGenerated(subject, head, live, mode === 'self-heal' || mode === 'teardown');
+  const planned = buildPlan(target, mode === 'teardown' ? null : pruneCandidates, generated.resources, {
+    handedOver,
+    upgrade: subject.plan.upgrade,
+  });
   const doomed = pruneCandidates.filter(({ key }) => !handedOver.has(key));
   const siblings = mode === 'teardown' ? await subject.siblings?.() : undefined;
   if (siblings?.unknown.length) {
@@ -153,8 +164,13 @@ export async function compareWithLive(
     cascadeOf,
     spared,
     unserved: kinds.unserved,
-    autoscaled: await autoscaledKeys(subject.cluster, live, applied, pruned),
-    notes: [...notes, ...[...spared.values()].map(({ object, why }) => `${object} is not deleted: ${why}.`)],
-    redact: objectsRedactor(() => objects),
+    autoscaled: await autoscalersOf(subject.cluster, live, applied, pruned),
+    refusals: generated.refusals,
+    notes: [
+      ...notes,
+      ...generated.notes,
+      ...[...spared.values()].map(({ object, why }) => `${object} is not deleted: ${why}.`),
+    ],
+    redact: outputRedactor(() => [...objects.flatMap(secretsIn), ...(subject.secrets ?? [])]),
   };
 }

@@ -14,10 +14,11 @@ import {
 } from '../../manifest/json.ts';
 import type { KubeObject } from '../../manifest/manifest.ts';
 import type { Resource } from '../../manifest/resource.ts';
-import { isSecret } from '../../manifest/secrets.ts';
 import { ignoredPaths } from '../../plan/ignored-fields.ts';
 import { pathsOwnedBy } from '../../plan/managed-fields.ts';
 import { MARKS } from '../../state/owner.ts';
+import type { Autoscaler } from './autoscalers.ts';
+import { replicasUnder } from './autoscalers.ts';
 import { withAnnotations } from './sendable.ts';
 
 /** A path in one version of an object, as it is in another. List items are found by name, as the lists may differ. */
@@ -60,16 +61,15 @@ export interface Wanted {
 export function wantedOver(
   object: KubeObject,
   live: KubeObject | null,
-  facts: { readonly resource: Resource; readonly app: App; readonly autoscaled: boolean },
+  facts: { readonly resource: Resource; readonly app: App; readonly autoscaled: Autoscaler | undefined },
 ): Wanted {
   if (!live) return { toWrite: object, toCompare: object };
   const { resource, app } = facts;
-  const random = (resource.unstable ?? []).map((path) =>
-    isSecret(object) && path[0] === 'stringData' ? ['data', ...path.slice(1)] : path,
-  );
-  const scaled = facts.autoscaled ? [['spec', 'replicas']] : [];
+  const scaled = facts.autoscaled
+    ? withField(object, ['spec', 'replicas'], replicasUnder(facts.autoscaled, object, live))
+    : object;
   const aggregated = object.aggregationRule && object.rules !== undefined ? [['rules']] : [];
-  const settled = keepLive(object, live, [...random, ...scaled, ...aggregated], false);
+  const settled = keepLive(scaled, live, [...(resource.settled?.kept ?? []), ...aggregated], false);
   if (app.ignoreDifferences.length === 0) return { toWrite: settled, toCompare: settled };
 
   const marks = { ...objectAt(object, 'metadata', 'annotations') };

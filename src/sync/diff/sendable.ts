@@ -41,8 +41,14 @@ function withAccountAlias(workload: KubeObject): KubeObject {
   return name ? withField(workload, [...template, 'spec', 'serviceAccount'], name) : workload;
 }
 
+/** As the server makes one: at most 58 characters of the prefix, and five more. */
 export function generatedName(prefix: string, seed: string): string {
-  return prefix + digest(seed).slice(0, 8);
+  return (
+    prefix.slice(0, 58) +
+    BigInt(`0x${digest(seed)}`)
+      .toString(36)
+      .slice(-5)
+  );
 }
 
 export function withAnnotations(object: KubeObject, added: Readonly<Record<string, string>>): KubeObject {
@@ -62,9 +68,10 @@ export function withFinalizer(hook: KubeObject): KubeObject {
 
 /** The object as Git has it, in the form that is sent. Exported manifests lose what the server had set. */
 export function sendable(resource: Resource): KubeObject {
-  const object = isSecret(resource.object)
-    ? withEncodedData(resource.object)
-    : withAccountAlias(withDistinctVariables(resource.object));
+  const rendered = resource.settled?.object ?? resource.object;
+  const object = isSecret(rendered)
+    ? withEncodedData(rendered)
+    : withAccountAlias(withDistinctVariables(rendered));
   return SERVER_SET.reduce((rest, field) => withField(rest, ['metadata', field], undefined), object);
 }
 

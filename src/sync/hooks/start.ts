@@ -47,11 +47,12 @@ export function attemptOf(run: Run, step: Step, index: number, resource: Resourc
   const stamp = stampOf(run.journal.run.id, { phase: step.phase, failures });
   const fresh = resource.generated ? generatedName(resource.id.name, `${stamp} ${key}`) : resource.id.name;
   const id = { ...resource.id, name: known && known.state !== 'failed' ? known.resource.name : fresh };
-  const object = withField(resource.object, ['metadata', 'name'], id.name);
+  const named = (object: KubeObject): KubeObject => withField(object, ['metadata', 'name'], id.name);
+  const settled = resource.settled && { ...resource.settled, object: named(resource.settled.object) };
   const state = known?.state === 'succeeded' ? 'succeeded' : 'started';
   return {
     key,
-    resource: { ...resource, id, key: keyOf(id), object },
+    resource: { ...resource, id, key: keyOf(id), object: named(resource.object), settled },
     stamp,
     record: { resource: id, phase: step.phase, state, failures },
   };

@@ -1,4 +1,5 @@
 // What the cluster can still tell of an app whose record is gone.
+
 import { randomUUID } from 'node:crypto';
 import { ownHealth } from '../../health/rules.ts';
 import { annotationOf } from '../../manifest/manifest.ts';
@@ -11,6 +12,7 @@ import { compareWithLive } from '../diff/compare.ts';
 import { actsOnce, keyIn } from '../hooks/start.ts';
 import { hasEnded } from '../hooks/status.ts';
 import { LiveObjects } from '../live/cache.ts';
+import { withOwnRender } from '../own-render.ts';
 import type { SyncTarget } from '../request.ts';
 import { objectsHashOf } from '../resume.ts';
 
@@ -27,7 +29,9 @@ export interface Traces {
 export async function tracesOf(subject: SyncTarget): Promise<Traces | null> {
   const { owner, plan } = subject;
   const live = new LiveObjects(subject.cluster);
-  const found = await compareWithLive(subject, live, emptyRecord(owner), 'sync').finally(() => live.close());
+  const found = await withOwnRender(subject, emptyRecord(owner), live, false)
+    .then((own) => compareWithLive(own.subject, live, emptyRecord(owner), 'sync'))
+    .finally(() => live.close());
   const hooks = found.steps
     .filter(({ phase }) => phase !== 'SyncFail')
     .flatMap((step) =>

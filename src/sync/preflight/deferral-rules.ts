@@ -1,17 +1,15 @@
 // When a dry run would prove nothing, or its refusal proves nothing, because of what comes first.
 import type { ApiError } from '../../cluster/errors.ts';
 import { isBuiltinGroup } from '../../health/builtin/index.ts';
-import { groupOf, type KubeObject } from '../../manifest/manifest.ts';
+import { groupOf } from '../../manifest/manifest.ts';
 import { podTemplatePath } from '../../manifest/pods.ts';
 import { describe } from '../../manifest/resource.ts';
 import { CRD, kindDefinedBy, NAMESPACE } from '../../manifest/scope.ts';
 import { syncOptionsOf } from '../../manifest/sync-options.ts';
 import { isRemoval, type Task, tasksOf } from '../../plan/plan.ts';
-import { isOwnedBy } from '../../state/owner.ts';
 import { type LiveDiff, typeOf } from '../diff/compare.ts';
 import type { Change, SyncTarget } from '../request.ts';
-import { ownershipPatch } from '../ssa/adopt.ts';
-import { deferralFor, isImmutableRefusal } from './deferrals.ts';
+import { deferralFor } from './deferrals.ts';
 
 const comesFirst = ({ resource, action }: Change): string =>
   `${describe(resource.id)} is ${action === 'create' ? 'created' : 'updated'} first`;
@@ -61,7 +59,6 @@ export function cannotDryRunYet(
 export interface Refused {
   readonly task: Task;
   readonly error: ApiError;
-  readonly live: KubeObject | null;
   /** The run deletes the live object before it writes the new one. */
   readonly recreated: boolean;
   /** What the run changes or prunes before this object. */
@@ -69,7 +66,7 @@ export interface Refused {
 }
 
 export function deferralReason(subject: SyncTarget, diff: LiveDiff, refused: Refused): string | null {
-  const { task, error, live, recreated } = refused;
+  const { task, error, recreated } = refused;
   const earlier = [...(subject.ahead ?? []), ...refused.before];
   const says = (pattern: RegExp): boolean => pattern.test(error.message);
   if (error.status === 409) return 'it is changing in the cluster';
@@ -77,9 +74,6 @@ export function deferralReason(subject: SyncTarget, diff: LiveDiff, refused: Ref
     return 'its old copy is deleted first';
   const frees = recreated || earlier.some(({ action }) => action === 'prune');
   if (frees && says(/exceeded quota/)) return 'deletions free some quota first';
-  const inherits = live && error.status === 422 && ownershipPatch(live, !isOwnedBy(live, subject.owner));
-  if (inherits && !isImmutableRefusal(error) && says(/may not|cannot be specified|Duplicate/))
-    return "its earlier deployer's fields are taken over first";
   const changed = earlier.map(({ resource }) => resource);
   const absent = says(/not found|no PriorityClass|failed calling webhook/);
   return deferralFor(error, changed) ?? (absent ? afterChild(subject, diff, task) : null);

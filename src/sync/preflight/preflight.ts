@@ -63,7 +63,6 @@ export async function preflight(subject: SyncTarget, diff: LiveDiff, live: LiveO
     const deferral = deferralReason(subject, diff, {
       task,
       error: refusal,
-      live: object,
       recreated,
       before: before(task),
     });

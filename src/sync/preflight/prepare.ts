@@ -25,7 +25,11 @@ export async function runPreflight(
   await checkOwners(subject, diff, live);
   const tried = await preflight(subject, diff, live);
   const deletions = await listDeletions(subject, diff, live, tried.actions, run);
-  const refusals = [...tried.refusals, ...(await inUseRefusals(subject, diff, live, deletions))];
+  const refusals = [
+    ...diff.refusals,
+    ...tried.refusals,
+    ...(await inUseRefusals(subject, diff, live, deletions)),
+  ];
   return { ...tried, refusals, deletions, needed: confirmationsNeeded(subject, diff, deletions) };
 }
 

@@ -1,4 +1,5 @@
 // One object's part of the preflight.
+
 import { ApiError, hasStatus } from '../../cluster/errors.ts';
 import { digest } from '../../common/digest.ts';
 import { withField } from '../../manifest/json.ts';
@@ -15,7 +16,7 @@ import { generatedName, marked } from '../diff/sendable.ts';
 import { replaces } from '../hooks/status.ts';
 import { isTerminating } from '../live/cache.ts';
 import type { SyncTarget } from '../request.ts';
-import { equalButForServerFields, tryWrite, wantedFor, writeNew } from '../ssa/server-side-apply.ts';
+import { equalButForServerFields, wantedFor, writeWhole } from '../ssa/server-side-apply.ts';
 import { isImmutableRefusal } from './deferrals.ts';
 
 /** `unsure` is settled by the dry run. */
@@ -43,13 +44,18 @@ async function tryAsNew(subject: SyncTarget, resource: Resource, taken: boolean)
   const { name } = resource.id;
   const object = marked(resource, subject.owner);
   const tryAs = (other: string): Promise<unknown> =>
-    writeNew(subject, withField(object, ['metadata', 'name'], other), { dryRun: true });
+    writeWhole(subject, {
+      resource,
+      wanted: withField(object, ['metadata', 'name'], other),
+      live: null,
+      options: { dryRun: true },
+    });
   if (!taken) return void (await tryAs(resource.generated ? generatedName(name, name) : name));
   try {
     await tryAs(`${name.slice(0, -6)}x${digest(name).slice(0, 5)}`);
   } catch (error) {
     // What only an apply refuses comes as a 500, and no name is to blame for it.
-    if (!(error instanceof ApiError) || error.status === 500) throw error;
+    if (!(error instanceof ApiError) || error.status === 500 || error.reason === 'FieldDropped') throw error;
     const { validate } = syncOptionsOf(object, subject.plan.target.app.syncOptions);
     // Some kinds allow only one name. That it is taken is the last thing that a create checks.
     await subject.cluster.create(object, { dryRun: true, strict: validate }).catch((again: unknown) => {
@@ -88,11 +94,13 @@ export async function dryRunTask(
     return outcomeOf(tryAsNew(subject, resource, live !== null));
 
   const { toCompare, toWrite } = wantedFor(subject, diff, resource, live);
+  const tryWrite = (wanted: KubeObject): Promise<KubeObject> =>
+    writeWhole(subject, { resource, wanted, live, options: { dryRun: true } });
   if (guess === 'unsure' && live) {
-    const stored = await tryWrite(subject, toCompare, live).catch(() => null);
+    const stored = await tryWrite(toCompare).catch(() => null);
     if (stored && equalButForServerFields(stored, live)) return { action: 'unchanged' };
   }
-  const tried = await outcomeOf(tryWrite(subject, toWrite, live));
+  const tried = await outcomeOf(tryWrite(toWrite));
   const { force } = syncOptionsOf(resource.object, subject.plan.target.app.syncOptions);
   if (!force || resource.groupKind === CRD || !isImmutableRefusal(tried.refusal)) return tried;
   return { action: 'replace', ...(await outcomeOf(tryAsNew(subject, resource, true))) };

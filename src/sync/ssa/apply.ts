@@ -11,7 +11,7 @@ import { refusalFailure, refusalOf } from '../failure.ts';
 import { isTerminating } from '../live/cache.ts';
 import { mayPass } from '../preflight/deferrals.ts';
 import { boundsRefusal, otherOwnerOf, otherOwnerRefusal } from '../preflight/gates.ts';
-import { wantedFor, write } from './server-side-apply.ts';
+import { wantedFor, writeWhole } from './server-side-apply.ts';
 
 /** How long a refusal that the preflight did not foresee may take to pass. */
 const UNFORESEEN_MS = 30_000;
@@ -107,7 +107,7 @@ export async function applyObject(run: Run, resource: Resource, mode: ApplyMode)
     const note = (message: string): void => run.emit({ type: 'note', message });
     try {
       const result = await retryTransient(run, resource, () =>
-        write(run.request, { resource, wanted, live, options: run.fence, note }),
+        writeWhole(run.request, { resource, wanted, live, options: run.fence, note }),
       );
       run.live.put(id, result);
       return recreated ? 'replace' : live ? 'update' : 'create';

@@ -1,21 +1,24 @@
-import type { Patch, WriteOptions } from '../../cluster/cluster.ts';
+import { FIELD_MANAGER } from '../../cluster/api/writes.ts';
+import type { WriteOptions } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { listOf } from '../../common/words.ts';
 import { hookPhasesOf } from '../../manifest/annotations.ts';
-import { jsonEqual, objectAt } from '../../manifest/json.ts';
+import { formatPath, jsonEqual, objectAt, withField } from '../../manifest/json.ts';
 import { groupKind, type KubeObject } from '../../manifest/manifest.ts';
 import { runsToCompletion } from '../../manifest/pods.ts';
 import { describe, type Resource } from '../../manifest/resource.ts';
 import { syncOptionsOf } from '../../manifest/sync-options.ts';
-import { isOwnedBy } from '../../state/owner.ts';
+import { isOwnedBy, MARKS } from '../../state/owner.ts';
 import type { LiveDiff } from '../diff/compare.ts';
 import { type Wanted, wantedOver } from '../diff/desired.ts';
-import { marked } from '../diff/sendable.ts';
+import { marked, sendable } from '../diff/sendable.ts';
 import { uidOf, versionOf } from '../live/cache.ts';
 import type { SyncTarget } from '../request.ts';
-import { ownershipPatch } from './adopt.ts';
+import { withLastApplied } from './last-applied.ts';
 import { applyLeniently } from './lenient.ts';
-import { preApplyPatch, withoutPreApplyPatch } from './pre-patch.ts';
+import type { TakeOver } from './take-over.ts';
+import { findUpdate, mayBeInTheWay, needsTakeOver, replacing, withoutOurUpdate } from './take-over.ts';
+import { verifyWrite } from './verify.ts';
 
 /** No object ever has this version, so an apply that carries it can create an object but not change one. */
 const ONLY_IF_ABSENT = '1';
@@ -30,13 +33,14 @@ export function wantedFor(
   return wantedOver(marked(resource, subject.owner), live, {
     resource,
     app,
-    autoscaled: diff.autoscaled.has(resource.key),
+    autoscaled: diff.autoscaled.get(resource.key),
   });
 }
 
 /** An object without what the server keeps for itself. */
 export function withoutServerFields(object: KubeObject): KubeObject {
-  const { labels, annotations, finalizers } = objectAt(object, 'metadata');
+  const { labels, finalizers } = objectAt(object, 'metadata');
+  const annotations = withField(objectAt(object, 'metadata', 'annotations'), [MARKS.fields], undefined);
   return { ...object, status: undefined, metadata: { labels, annotations, finalizers } };
 }
 
@@ -68,57 +72,93 @@ export function writeNew(
     : applyLeniently(subject.cluster, basedOn(object, null), { ...strict, force: true });
 }
 
-/** What a real write would give, with nothing stored. */
-export function tryWrite(
-  subject: SyncTarget,
-  wanted: KubeObject,
-  live: KubeObject | null,
-): Promise<KubeObject> {
-  if (!live) return writeNew(subject, wanted, { dryRun: true });
-  const { validate, replace } = syncOptionsOf(wanted, subject.plan.target.app.syncOptions);
-  const options = { dryRun: true, strict: validate };
-  if (replace) return subject.cluster.replace(basedOn(wanted, live), options);
-  return applyLeniently(subject.cluster, withoutPreApplyPatch(live, wanted), { ...options, force: true });
-}
-
 export interface Write {
   readonly resource: Resource;
   readonly wanted: KubeObject;
   /** The object that the write is based on. If the cluster's differs by now, the write fails with a 409. */
   readonly live: KubeObject | null;
   readonly options: WriteOptions;
-  readonly note: (message: string) => void;
+  readonly note?: (message: string) => void;
 }
 
-export async function write(
-  subject: SyncTarget,
+/** Applies, and takes each field that another manager has set otherwise. */
+async function applyOver(
+  { cluster }: SyncTarget,
   { resource, wanted, live, options, note }: Write,
 ): Promise<KubeObject> {
-  if (!live) return writeNew(subject, wanted, options);
-  const { cluster } = subject;
-  const settings = syncOptionsOf(wanted, subject.plan.target.app.syncOptions);
-  const strict = { ...options, strict: settings.validate };
-  if (settings.replace) return cluster.replace(basedOn(wanted, live), strict);
-
-  const adopting = settings.migrateFieldOwners && !isOwnedBy(live, subject.owner);
-  const patched = async (object: KubeObject, patch: Patch | null): Promise<KubeObject> =>
-    patch ? cluster.patch(resource.id, patch, options) : object;
-  const ours = await patched(live, ownershipPatch(live, adopting));
-  const prepared = await patched(ours, preApplyPatch(ours, wanted));
-  // That patch's own fields.
-  const current = await patched(prepared, ownershipPatch(prepared, false));
+  if (options.dryRun) return applyLeniently(cluster, wanted, { ...options, force: true });
   try {
-    return await applyLeniently(cluster, basedOn(wanted, current), { ...strict, force: false });
+    return await applyLeniently(cluster, basedOn(wanted, live), { ...options, force: false });
   } catch (error) {
     const conflicts = hasStatus(error, 409)
       ? error.causes.filter(({ reason }) => reason === 'FieldManagerConflict')
       : [];
     if (conflicts.length === 0) throw error;
-    const result = await applyLeniently(cluster, basedOn(wanted, current), { ...strict, force: true });
-    const fields = conflicts.map(
-      ({ field, message }) => `${field.slice(1)} (set by ${/"([^"]*)"/.exec(message)?.[1]})`,
+    const result = await applyLeniently(cluster, basedOn(wanted, live), { ...options, force: true });
+    const fields = conflicts.map(({ field, message }) => ({
+      field,
+      manager: /"([^"]*)"/.exec(message)?.[1],
+    }));
+    const others = fields.flatMap(({ field, manager }) =>
+      manager === FIELD_MANAGER ? [] : `${field.slice(1)} (set by ${manager})`,
     );
-    note(`${describe(resource.id)}: overwrote ${listOf(fields, 5)}.`);
+    if (others.length > 0) note?.(`${describe(resource.id)}: overwrote ${listOf(others, 5)}.`);
     return result;
   }
+}
+
+async function takeOver(subject: SyncTarget, request: Write, task: TakeOver): Promise<KubeObject> {
+  const { cluster } = subject;
+  const { resource, options, note } = request;
+  const update = (object: KubeObject, how: WriteOptions): Promise<KubeObject> =>
+    cluster.patch(resource.id, replacing(task.live, object, !how.dryRun), how);
+  const { object, stored, removed } = await findUpdate(task, (it) =>
+    update(it, { ...options, dryRun: true }),
+  );
+  if (options.dryRun) return stored;
+  const applied = await applyOver(subject, { ...request, live: await update(object, options) });
+  const fields = removed.flatMap(({ path, managers: [by] }) =>
+    by ? `${formatPath(path)} (set by ${by})` : [],
+  );
+  if (fields.length > 0) note?.(`${describe(resource.id)}: removed ${listOf(fields, 5)}.`);
+  const patch = withoutOurUpdate(applied);
+  return patch ? cluster.patch(resource.id, patch, options) : applied;
+}
+
+/** Makes the cluster hold an object. A dry run takes the very same course, and stores nothing. */
+export async function write(subject: SyncTarget, given: Write): Promise<KubeObject> {
+  const { resource, live } = given;
+  const wanted = withLastApplied(given.wanted, sendable(resource));
+  if (!live) return writeNew(subject, wanted, given.options);
+  const settings = syncOptionsOf(wanted, subject.plan.target.app.syncOptions);
+  const options = { ...given.options, strict: settings.validate };
+  if (settings.replace) return subject.cluster.replace(basedOn(wanted, live), options);
+  const request = { ...given, wanted, options };
+  const task = { live, wanted, adopting: settings.migrateFieldOwners && !isOwnedBy(live, subject.owner) };
+  if (needsTakeOver(task)) {
+    // The apply that follows the update refuses some things that the update does not, such as a repeated port.
+    await applyOver(subject, { ...request, options: { ...options, dryRun: true } }).catch(
+      (error: unknown) => {
+        if (!mayBeInTheWay(error)) throw error;
+      },
+    );
+    return takeOver(subject, request, task);
+  }
+  try {
+    return await applyOver(subject, request);
+  } catch (error) {
+    if (!mayBeInTheWay(error)) throw error;
+    return takeOver(subject, request, task);
+  }
+}
+
+/** The same, and refuses if the server's answer lacks a part of it. */
+export async function writeWhole(subject: SyncTarget, request: Write): Promise<KubeObject> {
+  const stored = await write(subject, request);
+  const altered = verifyWrite(subject, { ...request, stored });
+  if (altered.length > 0)
+    request.note?.(
+      `${describe(request.resource.id)}: the cluster stored another value in ${listOf(altered, 5)}.`,
+    );
+  return stored;
 }

@@ -3,10 +3,10 @@ import type { App } from '../../../config/app.ts';
 import { engineOf, traitsOf } from '../../../config/appliers.ts';
 import { deletePoliciesOf } from '../../../manifest/annotations.ts';
 import { stringAt } from '../../../manifest/json.ts';
-import { annotationOf, type KubeObject, groupKind as kindOf } from '../../../manifest/manifest.ts';
+import { type KubeObject, groupKind as kindOf } from '../../../manifest/manifest.ts';
 import { describe, type Resource } from '../../../manifest/resource.ts';
 import { CRD, kindDefinedBy, NAMESPACE } from '../../../manifest/scope.ts';
-import { syncOptionsOf } from '../../../manifest/sync-options.ts';
+import { hasKeepPolicy, syncOptionsOf } from '../../../manifest/sync-options.ts';
 import {
   claimsScaledAway,
   claimTemplatesOf,
@@ -41,9 +41,7 @@ function lossOf(object: KubeObject): string {
 /** Helm deletes neither what is marked to be kept, nor what a chart has in crds/. */
 function helmKeeps({ object, groupKind, origin }: Resource, app: App): boolean {
   const installedOnce = groupKind === CRD && !/(^|\/)templates\//.test(origin?.file ?? 'templates/');
-  return (
-    engineOf(app) === 'helm' && (installedOnce || annotationOf(object, 'helm.sh/resource-policy') === 'keep')
-  );
+  return engineOf(app) === 'helm' && (installedOnce || hasKeepPolicy(object));
 }
 
 const PROTECTIONS = {

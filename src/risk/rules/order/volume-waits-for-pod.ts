@@ -1,3 +1,4 @@
+import { traitsOf } from '../../../config/appliers.ts';
 import { stringAt } from '../../../manifest/json.ts';
 import { annotationOf } from '../../../manifest/manifest.ts';
 import { podTemplatePath } from '../../../manifest/pods.ts';
@@ -32,6 +33,7 @@ function bindsAlone({ object, id }: Resource, reserved: ReadonlySet<string>): bo
 }
 
 function isWaitedFor({ step, task }: Position, { app, plan }: RuleContext): boolean {
+  if (traitsOf(app).passesUnusedClaims && !task.hook) return false;
   return isAwaited(task.resource, app.applier) !== 'no' && (task.hook || awaitsStep(step, plan));
 }
 
@@ -69,16 +71,12 @@ function inspect(pvc: Resource, position: Position, context: RuleContext): Findi
     severity: certain ? 'error' : 'warning',
     title: `${name} ${certain ? 'can' : 'may'} never bind`,
     message: `${name} is new, and ${when(position)} waits for it. ${binds}, and ${usedBy}.`,
-    fix: first ? `Apply ${name} in ${when(first)}, with its pod.` : unusedFix(name, context),
+    fix: first
+      ? `Apply ${name} in ${when(first)}, with its pod.`
+      : `Add a Job that mounts ${name} to the same wave.`,
     assumesAbsent: { kind: 'Pod' },
     discriminator: '',
   };
-}
-
-function unusedFix(name: string, { app }: RuleContext): string {
-  return app.applier === 'wavegate'
-    ? `Annotate ${name} with wavegate.io/wait: "false".`
-    : `Add a Job that mounts ${name} to the same wave.`;
 }
 
 function* check(context: RuleContext): Iterable<Finding> {
@@ -105,12 +103,12 @@ export const volumeWaitsForPod: Rule = {
   severity: 'error',
   summary: 'A new claim is in an earlier step than its first pod, and binds only once a pod uses it.',
   details:
-    'It is an error if the repository shows that the class is `WaitForFirstConsumer`. It is a warning if the class is unknown, or if the sync starts no pod for the claim at all. A claim that names its volume, or whose class binds at once, stays quiet.',
+    'It is an error if the repository shows that the class is `WaitForFirstConsumer`. It is a warning if the class is unknown, or if the sync starts no pod for the claim at all. A claim that names its volume, or whose class binds at once, stays quiet. So does an app of wavegate, whose sync does not wait for such a claim.',
   advice: 'Put the claim in the wave of its first pod.',
   example: {
     head: documents(CLASS, claim('uploads', { wave: -1 }, 'zonal'), API),
     fixed: documents(CLASS, claim('uploads', {}, 'zonal'), API),
-    fails: true,
+    app: { applier: 'argocd' },
   },
   check,
 };

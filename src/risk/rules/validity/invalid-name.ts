@@ -19,7 +19,7 @@ const MAX_SUBDOMAIN = 253;
 
 /** Argo CD adds `<revision>-<phase>-<seconds>`. Where the revision may be no commit id, it is not counted. */
 function suffixLength({ hookPhases }: Resource, app: App): number {
-  if (app.applier === 'wavegate') return 8;
+  if (!traitsOf(app).external) return 5;
   const phases = (hookPhases ?? []).filter((phase) => !phase.endsWith('Delete'));
   if (!traitsOf(app).hasWaves || phases.length === 0) return 0;
   const revision = app.sources.length > 1 || app.sources[0]?.chart ? 0 : 7;
@@ -37,7 +37,8 @@ function* generatedNameFaults(resource: Resource, app: App): Generator<Fault> {
   const [max, length] = [labelled ? MAX_LABEL : MAX_SUBDOMAIN, id.name.length + suffix];
   const found = { path: ['metadata', 'generateName'], discriminator: 'generateName' };
   const quoted = `Its generateName "${shorten(id.name, 80)}"`;
-  if (length > max) {
+  // wavegate shortens the prefix, as the API server does.
+  if (length > max && traitsOf(app).external) {
     const message = `${quoted} has ${length} characters, with the ${suffix} that are added to it. The limit is ${max}.`;
     yield { ...found, message, fix: `Shorten it to ${max - suffix} characters.` };
   } else if (!FORMATS['dns-subdomain']?.test(`${id.name}0`)) {
@@ -91,7 +92,7 @@ export const invalidName: Rule = {
     'A name, a namespace or a label value is missing, too long, or has characters that the API server refuses.',
   severity: 'error',
   details:
-    "A hook's `generateName` is counted with the suffix that its applier adds. A warning for a StatefulSet name over 52 characters, and for a Service name that starts with a digit.",
+    "A hook's `generateName` is counted with the suffix that Argo CD adds. A warning for a StatefulSet name over 52 characters, and for a Service name that starts with a digit.",
   advice: 'Shorten or respell it. Only a hook may have a `generateName` and no name.',
   example: {
     head: yaml(job({ metadata: { name: 'migrate_v2' } })),

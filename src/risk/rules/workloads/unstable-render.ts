@@ -1,5 +1,5 @@
 import { listOf } from '../../../common/words.ts';
-import { engineOf } from '../../../config/appliers.ts';
+import { engineOf, followsHelm } from '../../../config/appliers.ts';
 import { formatPath, startsWith } from '../../../manifest/json.ts';
 import { describe } from '../../../manifest/resource.ts';
 import { getsNewName, keepsLiveValue, runsAsHook } from '../engine.ts';
@@ -7,7 +7,7 @@ import { deployment, type MarkedRule, plain, yaml } from '../examples.ts';
 
 const EFFECT = {
   wavegate:
-    'It is left out of the diff, and a sync writes it once and then keeps the live value, so a real edit of it never arrives.',
+    'It is left out of the diff, and a sync keeps the live value until what it is made from changes. An edit that would replace a generated password is refused.',
   argocd: 'It is left out of the diff. The app never stays Synced, and each sync writes a new value.',
   flux: 'It is left out of the diff, and each reconciliation writes a new value.',
 };
@@ -17,7 +17,7 @@ export const unstableRender: MarkedRule = {
   summary: 'Two renders of the same chart differ, as with a random password.',
   severity: 'warning',
   details:
-    'Those fields leave the diff and the hash. Quiet for hooks, for ignored fields, and for a HelmRelease, where `lookup` works.',
+    'Those fields leave the diff and the hash. Quiet for hooks, for ignored fields, and for a HelmRelease or `helm.lifecycle: helm`, where `lookup` works.',
   advice: 'Give the chart a fixed value or an existing Secret. `lookup` finds nothing in a render.',
   example: {
     head: yaml(plain('Secret', 'api', { stringData: { password: 'random-each-time' } })),
@@ -25,7 +25,7 @@ export const unstableRender: MarkedRule = {
     fixed: yaml(deployment({ container: { envFrom: [{ secretRef: { name: 'existing-login' } }] } })),
   },
   *check({ graph, app }) {
-    if (engineOf(app) === 'helm') return;
+    if (engineOf(app) === 'helm' || followsHelm(app)) return;
     for (const resource of graph.resources) {
       const renamed = getsNewName(resource);
       // A hook's random name or marker only makes it run; random data in a hook is read by others.

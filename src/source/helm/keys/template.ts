@@ -22,9 +22,9 @@ export interface Template {
 }
 
 const MAX_PARENTHESES = 100;
-const TOKEN =
+export const TOKEN =
   /\s*(-?\}\}|"[^"\\]*(?:\\.[^"\\]*)*"|`[^`]*`|'(?:\\.|[^'\\]){1,10}'|:=|[=,|(]|(?:\)|\$[\p{L}\p{N}_]*|(?=\.[\p{L}_]))(?:\.[\p{L}\p{N}_]+)*|[\p{L}\p{N}_+.-]+)/suy;
-const COMMENT = /\s*\/\*.*?\*\/\s*-?\}\}/sy;
+export const COMMENT = /\s*\/\*.*?\*\/\s*-?\}\}/sy;
 
 class Unparsable extends Error {}
 

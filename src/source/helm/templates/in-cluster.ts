@@ -1,0 +1,94 @@
+// Renders a chart as Helm would against a cluster. Helm itself gets neither network nor credentials: a template that
+// looks something up fails with its question, wavegate asks the cluster, and the next render holds the answer.
+import type { SyncInputs } from '../../job.ts';
+import type { Outcome } from '../../sandbox/process.ts';
+import { whileRewritten } from './rewrite.ts';
+import { toJson } from '../../../manifest/json.ts';
+import { templatePaths } from './rewrite.ts';
+import { secretsIn } from '../../../masking/secrets.ts';
+import { listAt } from '../../../manifest/json.ts';
+import { isObject } from '../../../manifest/json.ts';
+import { isList } from '../../../manifest/json.ts';
+import { actionsByFile } from './rewrite.ts';
+import { Stage } from '../../stage.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Replacer } from './rewrite.ts';
+import type { JsonObject } from '../../../manifest/json.ts';
+import type { Json } from '../../../manifest/json.ts';
+import { InputError } from '../../../common/errors.ts';
+import type { Input } from '../../input.ts';
+
+const HELPERS = 'templates/_wavegate.tpl';
+const QUESTION = /wavegate-lookup:([\da-f]+)/;
+const MAX_LOOKUPS = 100;
+
+/** A value as an expression of a Go template, with the types that Helm's own `lookup` gives. */
+function expressionOf(value: Json | undefined): string {
+  if (typeof value === 'string') return `(b64dec \`${Buffer.from(value).toString('base64')}\`)`;
+  if (isList(value)) return `(list ${value.map(expressionOf).join(' ')})`;
+  if (isObject(value)) return `(dict ${Object.entries(value).flat().map(expressionOf).join(' ')})`;
+  return Number.isInteger(value) || typeof value === 'bigint' ? `(int64 ${value})` : String(value ?? 'nil');
+}
+
+function helpersFor(questions: readonly string[], apis: readonly string[]): string {
+  const keys = (names: readonly string[]): string => `(dict ${names.map((name) => `${toJson(name)} 1`).join(' ')})`;
+  return [
+    `{{- define "wavegate.lookup" }}{{ $key := toJson . | printf "%x" }}`,
+    `{{- if hasKey ${keys(questions)} $key }}{{ $key }}{{ else }}{{ fail (print "wavegate-lookup:" $key) }}{{ end }}{{ end }}`,
+    `{{- define "wavegate.serves" }}{{ hasKey ${keys(apis)} (first . | toString) }}{{ end }}`,
+  ].join('\n');
+}
+
+/** Runs Helm until its templates have no more questions. */
+export function inCluster(
+  { cluster, release }: SyncInputs,
+  { stage, sandbox, chart }: { readonly stage: Stage; readonly sandbox: Sandbox; readonly chart: string },
+): (args: readonly string[], env: NodeJS.ProcessEnv) => Promise<Outcome> {
+  const answers = new Map<string, JsonObject>();
+  let paths = templatePaths(stage);
+  const replace: Replacer = (token) => {
+    if (token === 'lookup')
+      return { stages: `include \`wavegate.lookup\` | get (dict ${[...answers].map(([key, answer]) => `\`${key}\` ${expressionOf(answer)}`).join(' ')})` };
+    // Without a cluster, Helm offers every API version that it has ever known, and is always at revision 1.
+    if (token.endsWith('.Capabilities.APIVersions.Has') && !token.startsWith(')'))
+      return { stages: 'include `wavegate.serves` | eq `true`' };
+    return /^(\$\w*)?(\.\w+)*\.Release\.Revision$/.test(token) ? { operand: `(int ${release.revision})` } : undefined;
+  };
+  return async (args, env) => {
+    const { kubeVersion, apiVersions } = await cluster.capabilities();
+    const flags = [
+      `--kube-version=${kubeVersion}`,
+      `--api-versions=${apiVersions.join()}`,
+      ...(release.upgrade ? ['--is-upgrade'] : []),
+    ];
+    for (;;) {
+      sandbox.write(`${chart}/${HELPERS}`, helpersFor([...answers.keys()], apiVersions));
+      const outcome = await whileRewritten(sandbox, paths, replace, () => sandbox.run('helm', [...args, ...flags], env));
+      const templates = paths.filter((path) => stage.files.get(path)?.role === 'template');
+      const [, question] = QUESTION.exec(outcome.ok ? '' : outcome.stderr) ?? [];
+      if (question && !answers.has(question)) {
+        if (answers.size >= MAX_LOOKUPS) throw new InputError(`the chart is over the limit of ${MAX_LOOKUPS} lookups`);
+        const [apiVersion = '', kind = '', namespace = '', name = ''] = listAt(
+          JSON.parse(Buffer.from(question, 'hex').toString()),
+        ).map((it) => String(it ?? ''));
+        const answer = await cluster.lookup({ apiVersion, kind, namespace, name });
+        answers.set(question, answer);
+        stage.secrets.push(...[answer, ...listAt(answer, 'items')].flatMap(secretsIn));
+      } else if (/`wavegate\.(lookup|serves)`/.test(outcome.stdout) && templates.length < paths.length) {
+        // A values file holds a template that the chart passes on as text, for another tool.
+        paths = templates;
+      } else return outcome;
+    }
+  };
+}
+
+const ASKS_CLUSTER = /(?<![\w.$])lookup\b|\.Release\.(IsUpgrade|IsInstall|Revision)\b|\.Capabilities\b/;
+
+/** The files whose output only a render against the cluster can give, and those of them that look something up. */
+export async function filesAskingCluster(stage: Stage): Promise<{ any: boolean; lookups: Input[] }> {
+  const actions = [...(await actionsByFile(stage))];
+  return {
+    any: actions.some(([, text]) => ASKS_CLUSTER.test(text)),
+    lookups: actions.flatMap(([input, text]) => (/(?<![\w.$])lookup\b/.test(text) ? [input] : [])),
+  };
+}

@@ -1,0 +1,99 @@
+// Replaces calls in a chart's staged templates. Helm has no way to give a template function another meaning.
+import { textOf } from '../../input.ts';
+import { UNCOPIED } from '../../stage.ts';
+import { TOKEN } from '../keys/template.ts';
+import { Stage } from '../../stage.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Input } from '../../input.ts';
+import { COMMENT } from '../keys/template.ts';
+
+/** An operand's new text, or the stages that follow `list ARGUMENTS` in place of a call. */
+export type Replacement = { readonly operand: string } | { readonly stages: string };
+export type Replacer = (token: string, file: string) => Replacement | undefined;
+
+/** A string as it stands in a template that a values file holds in double quotes. */
+const ESCAPED_STRING = /\s*(\\"(?:[^\\]|\\[^"])*\\")/y;
+
+function tokenAt(text: string, offset: number): { token: string; end: number } | null {
+  for (const pattern of [TOKEN, ESCAPED_STRING]) {
+    pattern.lastIndex = offset;
+    const token = pattern.exec(text)?.[1];
+    if (token) return { token, end: pattern.lastIndex };
+  }
+  return null;
+}
+
+/** One action, from after its braces. Null for what is no action of a Go template. */
+function rewriteAction(text: string, start: number, replace: (token: string) => Replacement | undefined) {
+  // For each open parenthesis, the stages that are due at the end of its current command.
+  const due = [''];
+  let rewritten = '';
+  for (let offset = start, found = tokenAt(text, offset); found; found = tokenAt(text, offset)) {
+    const { token, end } = found;
+    const closes = token.endsWith('}}') && token.length <= 3;
+    if (closes || token === '|' || token.startsWith(')')) rewritten += due.pop() ?? '';
+    if (token === '|' || token === '(') due.push('');
+    const replacement = replace(token);
+    if (replacement && 'stages' in replacement) due.splice(-1, 1, ` | ${replacement.stages}`);
+    const next = !replacement ? token : 'operand' in replacement ? replacement.operand : 'list';
+    rewritten += text.slice(offset, end - token.length) + next;
+    offset = end;
+    if (closes) return { rewritten, end };
+  }
+  return null;
+}
+
+/** No line is added, so Helm's messages still name the right ones. */
+export function rewriteTemplate(text: string, replace: (token: string) => Replacement | undefined): string {
+  let [result, copied] = ['', 0];
+  for (let start = text.indexOf('{{'); start >= 0; start = text.indexOf('{{', Math.max(copied, start + 2))) {
+    const from = start + (/^-\s/.test(text.slice(start + 2, start + 4)) ? 3 : 2);
+    COMMENT.lastIndex = from;
+    const action = COMMENT.test(text)
+      ? { rewritten: text.slice(from, COMMENT.lastIndex), end: COMMENT.lastIndex }
+      : rewriteAction(text, from, replace);
+    if (action) [result, copied] = [result + text.slice(copied, from) + action.rewritten, action.end];
+  }
+  return result + text.slice(copied);
+}
+
+/** The staged files that Helm may run: templates, and what `tpl` may be given. */
+export function templatePaths({ files }: Stage): string[] {
+  return [...files].flatMap(([path, { input, role }]) =>
+    role === 'template' || role === 'values' || /\.(ya?ml|tpl)$/.test(input.file) ? [path] : [],
+  );
+}
+
+/** The text of each action in those files, by file. It may take for an action what is none. */
+export async function actionsByFile(stage: Stage): Promise<Map<Input, string>> {
+  const found = new Map<Input, string>();
+  for (const path of templatePaths(stage)) {
+    const input = stage.files.get(path)?.input;
+    const pieces = input ? (await textOf(input).catch(() => '')).split('{{').slice(1) : [];
+    const actions = pieces.flatMap((rest) => (/^-?\s*\/\*/.test(rest) ? [] : rest.split('}}', 1)));
+    if (input && actions.length > 0) found.set(input, actions.join('\n'));
+  }
+  return found;
+}
+
+/** Runs `work` while the files in the sandbox are rewritten. */
+export async function whileRewritten<T>(
+  sandbox: Sandbox,
+  paths: readonly string[],
+  replace: Replacer,
+  work: () => Promise<T>,
+): Promise<T> {
+  const originals = new Map<string, string>();
+  for (const path of paths.filter((it) => !it.startsWith(`${UNCOPIED}/`))) {
+    const text = sandbox.read(path);
+    const rewritten = rewriteTemplate(text, (token) => replace(token, path));
+    if (rewritten === text) continue;
+    originals.set(path, text);
+    sandbox.write(path, rewritten);
+  }
+  try {
+    return await work();
+  } finally {
+    for (const [path, text] of originals) sandbox.write(path, text);
+  }
+}

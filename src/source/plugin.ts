@@ -1,0 +1,140 @@
+// Config-management plugins, by Argo CD's contract. The operator defines them, and a repository can only name one.
+
+import { InputError } from '../common/errors.ts';
+import { didYouMean } from '../common/words.ts';
+import type { Plugin, PluginCommand } from '../config/server-config.ts';
+import type { Manifest } from '../manifest/manifest.ts';
+import { readManifests } from '../manifest/read.ts';
+import { Unavailable } from './errors.ts';
+import { failureOf } from './failure.ts';
+import { globMatcher } from './glob.ts';
+import type { Build, Job } from './job.ts';
+import { childOf, isBelow, relativePath } from './paths.ts';
+import type { Sandbox } from './sandbox/sandbox.ts';
+import { redactorOf } from './secrets.ts';
+import { Stage } from './stage.ts';
+import { find, unreadable, walk } from './tree/walk.ts';
+import { markedUnstable } from './unstable.ts';
+import type { View } from './view.ts';
+import { inputOf, shown } from './view.ts';
+
+const commandOf = ({ command, args = [] }: PluginCommand): string[] => [...command, ...args];
+
+/** The commit is given only to a plugin that names it, since an app that reads it changes with every commit. */
+function environmentFor({ source, variables, expand }: Job, plugin: Plugin): NodeJS.ProcessEnv {
+  const { env = [], parameters = [] } = source.plugin ?? {};
+  const wantsCommit = plugin.readsRevision ?? JSON.stringify(plugin).includes('ARGOCD_APP_REVISION');
+  const own = [...variables].filter(([name]) => wantsCommit || !name.startsWith('ARGOCD_APP_REVISION'));
+  const param = (...parts: (string | number)[]): string =>
+    `PARAM_${parts
+      .join('_')
+      .toUpperCase()
+      .replace(/[^A-Z\d_]/g, '_')}`;
+  return Object.fromEntries([
+    ...own.map(([name, value]) => [name, value() ?? '']),
+    ...env.map(({ name, value }) => [`ARGOCD_ENV_${name}`, expand(value)]),
+    ['ARGOCD_APP_PARAMETERS', JSON.stringify(parameters.length > 0 ? parameters : null)],
+    ...parameters.flatMap(({ name, string, array = [], map = {} }) => [
+      ...(string === undefined ? [] : [[param(name), string]]),
+      ...array.map((item, index) => [param(name, index), item]),
+      ...Object.entries(map).map(([key, item]) => [param(name, key), item]),
+    ]),
+  ]);
+}
+
+/** Stages the files below `root`, each link as a copy of what it leads to. */
+async function stageBelow(stage: Stage, view: View, root: string, own: string, at = root): Promise<void> {
+  for (const item of await walk(view.store, root)) {
+    const path = childOf(at, relativePath(root, item.path));
+    const found = item.kind === 'link' ? await find(view.store, item.path).catch(unreadable) : item;
+    const isOwn = isBelow(own, path);
+    if (found?.kind === 'directory' && at === root && !isBelow(found.path, path))
+      await stageBelow(stage, view, found.path, own, path);
+    if (found?.kind !== 'file') continue;
+    const staged = childOf(view.mount, path);
+    const role = isOwn && /\.ya?ml$/.test(path) ? 'values' : 'data';
+    stage.add(staged, await inputOf(view, found), role, isOwn && /\.env$/.test(path));
+    if (!isOwn) stage.beside.add(staged);
+  }
+}
+
+async function discovers(job: Job, plugin: Plugin, view: View, directory: string): Promise<boolean> {
+  const { fileName, find: search } = plugin.discover ?? {};
+  const glob = fileName ?? search?.glob;
+  if (glob !== undefined) {
+    const matches = globMatcher(glob.replace(/^\.\//, ''));
+    const files = await walk(view.store, directory, () => glob.replace(/^\.\//, '').includes('/'));
+    return files.some(({ path }) => matches(relativePath(directory, path)));
+  }
+  if (!search?.command) return false;
+  const stage = new Stage();
+  await stageBelow(stage, view, directory, directory);
+  const command = commandOf({ ...search, command: search.command });
+  const { ok, stdout } = await job.plugins.sandboxFor(stage)(({ exec }) =>
+    exec(`the plugin ${plugin.name}`, command, childOf(view.mount, directory), environmentFor(job, plugin)),
+  );
+  return ok && stdout.trim() !== '';
+}
+
+/** The plugin that a source names, or else the first whose `discover` matches a source that names no tool. */
+export async function pluginFor(job: Job, view: View, directory: string): Promise<Plugin | null> {
+  const { plugin, helm, kustomize, flux, directory: plain } = job.source;
+  if (!plugin && (helm ?? kustomize ?? flux ?? plain)) return null;
+  const known = job.plugins.defined.filter(({ name }) => name === (plugin?.name || name));
+  for (const candidate of known)
+    if ((plugin?.name && !candidate.discover) || (await discovers(job, candidate, view, directory)))
+      return candidate;
+  if (!plugin) return null;
+  const where = shown(view, directory);
+  if (!plugin.name)
+    throw new Unavailable(`it is rendered by a plugin, and no allowed one discovers ${where}`, 'unsupported');
+  if (known.length > 0)
+    throw new InputError(`the discover rule of the plugin ${plugin.name} does not match ${where}`);
+  const hint = didYouMean(
+    plugin.name,
+    job.plugins.defined.map(({ name }) => name),
+  );
+  throw new Unavailable(
+    `it is rendered by the plugin ${plugin.name}, which the operator has not defined and allowed${hint && `.${hint}`}`,
+    'unsupported',
+  );
+}
+
+/** A plugin may read any file, so it gets the whole repository, and any commit may change what it renders. */
+export async function preparePlugin(job: Job, plugin: Plugin, view: View, directory: string): Promise<Build> {
+  const { stage, app } = job;
+  await stageBelow(stage, view, '', directory);
+  const env = environmentFor(job, plugin);
+  const program = `the plugin ${plugin.name}`;
+  const fallback = app.definedAt ?? { file: shown(view, directory), line: null };
+  async function render({ exec, root }: Sandbox): Promise<Manifest[]> {
+    let output = '';
+    for (const step of [...(plugin.init ? [plugin.init] : []), plugin.generate]) {
+      const { ok, stdout, stderr } = await exec(
+        program,
+        commandOf(step),
+        childOf(view.mount, directory),
+        env,
+      );
+      if (!ok)
+        throw await failureOf({ program, stderr: stderr || 'it printed no error', stage, root, fallback });
+      output = stdout;
+    }
+    try {
+      return readManifests(output, '').map(({ object }) => ({ object, origin: fallback }));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      throw new InputError(
+        `in the output of ${program}, ${(await redactorOf(stage))(error.reason)}`,
+        fallback,
+      );
+    }
+  }
+  return {
+    settings: [JSON.stringify(plugin), JSON.stringify(env)],
+    // Twice, since nothing tells whether it makes up passwords.
+    run: async (withSandbox) => ({
+      manifests: markedUnstable(await withSandbox(render), await withSandbox(render)),
+    }),
+  };
+}

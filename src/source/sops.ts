@@ -1,0 +1,103 @@
+// Decrypts with the real sops. The clear text goes through pipes and memory alone.
+
+import { execFile } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { delimiter } from 'node:path';
+import { unique } from '../common/collections.ts';
+import { digest } from '../common/digest.ts';
+import { LIMITS } from '../common/limits.ts';
+import { listOf } from '../common/words.ts';
+import { at, isObject } from '../manifest/json.ts';
+import { mapStrings, opaqueTypeOf } from '../manifest/opaque.ts';
+import { encryptedDocuments, isEncryptedText, opaqueDocument } from '../manifest/sops.ts';
+import { parseYaml } from '../manifest/yaml/read.ts';
+import type { SecretValue } from '../masking/secrets.ts';
+import { assignedSecret, secretValue } from '../masking/secrets.ts';
+import { SandboxError } from './errors.ts';
+import type { Input } from './input.ts';
+import { placeIn, textOf } from './input.ts';
+import type { Decrypted, Job } from './job.ts';
+import { pathOf, searchPath } from './sandbox/process.ts';
+
+/** The variables that sops runs with, which say where its keys are. A string says why there are none. */
+export type SopsKeys = Readonly<Record<string, string | undefined>> | string;
+
+/** sops's exit statuses. */
+const CAUSES: ReadonlyMap<unknown, string> = new Map([
+  [128, 'no key at hand opens it'],
+  [51, 'its MAC does not match, so it was edited without sops, or merged by git'],
+  [52, 'it has no MAC'],
+  [25, 'a value in it is damaged, or was moved to another key'],
+]);
+
+const isJson = (text: string): boolean => text.trimStart().startsWith('{');
+
+function formatOf(text: string): 'yaml' | 'json' | 'binary' | 'ini' | 'dotenv' {
+  const [first] = encryptedDocuments(text) ?? [];
+  if (!first) return /^\[sops\]$/m.test(text) ? 'ini' : 'dotenv';
+  if (!isJson(text)) return 'yaml';
+  return Object.keys(first).sort().join() === 'data,sops' && typeof first.data === 'string'
+    ? 'binary'
+    : 'json';
+}
+
+/** What says which object a document is. It is on the cluster's record, and in every report. */
+const IDENTITY = /^(apiVersion|kind|metadata,name|metadata,namespace)$/;
+
+function secretsOf(text: string, clear: string, format: string): SecretValue[] {
+  if (format === 'binary') return secretValue('', clear);
+  const documents = encryptedDocuments(text);
+  if (!documents) return clear.split('\n').flatMap(assignedSecret);
+  const opened = parseYaml(clear, '').filter(isObject);
+  const secrets: SecretValue[] = [];
+  for (const [index, document] of documents.entries()) {
+    mapStrings(opaqueDocument(document), (placeholder, path) => {
+      const value = at(opened[index], ...path);
+      if (opaqueTypeOf(placeholder) && typeof value !== 'boolean' && !IDENTITY.test(path.join()))
+        secrets.push(...secretValue(String(path.at(-1)), String(value)));
+      return placeholder;
+    });
+  }
+  return secrets;
+}
+
+/** An InputError names the file and the cause. It never quotes sops, which may print a key's source or a value. */
+export async function decrypt(input: Input, keys: SopsKeys): Promise<Decrypted> {
+  const refuse = (cause: string) =>
+    new SandboxError(`${input.file} cannot be decrypted: ${cause}`, placeIn(input));
+  if (typeof keys === 'string') throw refuse(keys);
+  const text = await textOf(input);
+  const format = formatOf(text);
+  const args = ['decrypt', `--input-type=${format}`, `--output-type=${format}`];
+  const env = { ...keys, PATH: searchPath().join(delimiter), SOPS_DISABLE_VERSION_CHECK: 'true' };
+  const options = {
+    cwd: tmpdir(),
+    env,
+    encoding: 'buffer',
+    timeout: LIMITS.renderMs,
+    maxBuffer: LIMITS.renderBytes,
+  } as const;
+  const bytes = await new Promise<Buffer>((resolve, reject) => {
+    const child = execFile(pathOf('sops'), args, options, (error, stdout) => {
+      if (!error) return resolve(stdout);
+      const recipients = unique(text.match(/\bage1[\da-z]{58}\b/g) ?? []);
+      const hint =
+        error.code === 128 && recipients.length > 0 ? `. It is encrypted for ${listOf(recipients, 3)}` : '';
+      reject(
+        refuse(
+          (CAUSES.get(error.code) ?? `sops ended with ${error.signal ?? `status ${error.code}`}`) + hint,
+        ),
+      );
+    });
+    child.stdin?.on('error', () => {}).end(text);
+  });
+  return { bytes, secrets: secretsOf(text, bytes.toString(), format) };
+}
+
+/** For a sync, an encrypted file in the clear. Any other file, and any file of another render, is returned as it is. */
+export async function decryptedForSync({ sync, stage }: Job, input: Input): Promise<Input> {
+  if (!sync || !isEncryptedText(await textOf(input).catch(() => ''))) return input;
+  const { bytes, secrets } = await sync.decrypt(input);
+  stage.secrets.push(...secrets);
+  return { ...input, id: digest(input.id, 'clear'), bytes: async () => bytes };
+}

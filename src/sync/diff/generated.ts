@@ -1,0 +1,194 @@
+// Decides the fields that render differently each time. Each keeps its live value while it is made from the same.
+
+import { groupBy } from '../../common/collections.ts';
+import { listOf } from '../../common/words.ts';
+import { followsHelm } from '../../config/appliers.ts';
+import type { FieldPath, Json } from '../../manifest/json.ts';
+import { at, formatPath, jsonEqual, stringAt, withField } from '../../manifest/json.ts';
+import type { KubeObject } from '../../manifest/manifest.ts';
+import { annotationOf } from '../../manifest/manifest.ts';
+import { runsToCompletion } from '../../manifest/pods.ts';
+import type { Generated, Recipe } from '../../manifest/recipe.ts';
+import { decoded, isMarker, textWith, valuesIn } from '../../manifest/recipe.ts';
+import type { Resource } from '../../manifest/resource.ts';
+import { describe } from '../../manifest/resource.ts';
+import { isSecret } from '../../manifest/secrets.ts';
+import { contentHash } from '../../plan/build.ts';
+import type { Refusal } from '../../progress/events.ts';
+import { MARKS } from '../../state/owner.ts';
+import type { LiveObjects } from '../live/cache.ts';
+import type { SyncTarget } from '../request.ts';
+import { samePlace } from './desired.ts';
+import { withAnnotations } from './sendable.ts';
+
+interface Field {
+  readonly resource: Resource;
+  readonly path: FieldPath;
+  /** Its key in the annotation. */
+  readonly name: string;
+  readonly recipe: Recipe | undefined;
+  /** As the rendered object would spell it. */
+  readonly live: Json | undefined;
+  /** The hash of the recipe that the live value was made from, if that is known. */
+  readonly was: string | undefined;
+}
+
+function stampOn(object: KubeObject | null): Map<string, string> {
+  const lines = (object && annotationOf(object, MARKS.madeFrom))?.split('\n') ?? [];
+  return new Map(lines.map((line) => [line.slice(line.indexOf(' ') + 1), line.split(' ')[0] ?? '']));
+}
+
+const isPlainData = ({ object }: Resource, path: FieldPath): boolean =>
+  isSecret(object) && path[0] === 'stringData';
+const storedPath = (resource: Resource, path: FieldPath): FieldPath =>
+  isPlainData(resource, path) ? ['data', ...path.slice(1)] : path;
+
+function fieldsOf(resource: Resource, objects: LiveObjects): Field[] {
+  const { object, hookPhases, groupKind, id } = resource;
+  const old = hookPhases && runsToCompletion(groupKind) ? null : objects.get(id);
+  const stamp = stampOn(old);
+  return (resource.unstable ?? []).map((path) => {
+    const stored = old ? at(old, ...samePlace(object, old, storedPath(resource, path))) : undefined;
+    const name = path
+      .map(
+        (key, depth) =>
+          (typeof key === 'number' && stringAt(object, ...path.slice(0, depth + 1), 'name')) || key,
+      )
+      .join('.');
+    return {
+      resource,
+      path,
+      name,
+      recipe: resource.recipes?.find((it) => jsonEqual(it.path, path)),
+      live: isPlainData(resource, path) && typeof stored === 'string' ? decoded(stored, 1) : stored,
+      was: stamp.get(name),
+    };
+  });
+}
+
+const valuesOf = ({ recipe }: Field): readonly Generated[] => recipe?.values ?? [];
+const holdsOnly = (field: Field, kind: Generated['kind']): boolean =>
+  valuesOf(field).length > 0 && valuesOf(field).every((value) => value.kind === kind);
+
+/** `reconfigured`: a ConfigMap or Secret of the app changes, so a checksum of unknown making may have to. */
+function isUnchanged(
+  field: Field,
+  { heals, reconfigured }: { heals: boolean; reconfigured: boolean },
+): boolean {
+  const { recipe, live, was, path } = field;
+  if (live === undefined) return false;
+  if (!recipe || heals) return true;
+  if (was !== undefined) return was === recipe.hash;
+  // Something else made the live value. A salted hash costs nothing to make anew, and fixed text can be compared.
+  if (isMarker(path)) return !reconfigured || recipe.layout !== null;
+  if (holdsOnly(field, 'salted') && !recipe.derived) return false;
+  return !recipe.layout || valuesIn(live, recipe.layout) !== null;
+}
+
+/** The fields that keep their live value. Whatever shares an authority with a new certificate is made anew too. */
+function keptAmong(fields: readonly Field[], facts: Parameters<typeof isUnchanged>[1]): Set<Field> {
+  const unchanged = fields.filter((field) => isUnchanged(field, facts));
+  const held = new Set(unchanged.flatMap(valuesOf).map(({ text }) => text));
+  const renewed = new Set(
+    fields.flatMap(valuesOf).flatMap(({ text, family }) => (family && !held.has(text) ? family : [])),
+  );
+  const inNames = new Set(
+    fields
+      .filter(({ name }) => name === 'metadata.name')
+      .flatMap(valuesOf)
+      .map(({ text }) => text),
+  );
+  return new Set(
+    unchanged.filter(
+      (field) => !valuesOf(field).some(({ text, family }) => inNames.has(text) || renewed.has(family ?? '')),
+    ),
+  );
+}
+
+/** The live counterpart of each value that this render made up. */
+function liveValues(kept: Iterable<Field>): Map<string, string> {
+  const known = new Map<string, string>();
+  for (const { recipe, live } of kept) {
+    const found = (recipe?.layout && valuesIn(live, recipe.layout)) ?? [];
+    for (const [index, text] of found.entries()) known.set(recipe?.values[index]?.text ?? '', text);
+  }
+  return known;
+}
+
+/** Whether writing this field anew would replace a password that is in use, or would not fit one that stays. */
+function isUnsafe(field: Field, kept: readonly Field[], known: ReadonlyMap<string, string>): boolean {
+  const { recipe, live, path, resource } = field;
+  if (!recipe || isMarker(path)) return false;
+  if (live !== undefined)
+    return recipe.derived || recipe.values.some(({ kind, text }) => kind === 'password' && !known.has(text));
+  const isBeside = (other: Field): boolean =>
+    other.resource.origin?.file === resource.origin?.file &&
+    !isMarker(other.path) &&
+    !holdsOnly(other, 'salted');
+  return recipe.derived && kept.some(isBeside);
+}
+
+export interface Settled {
+  readonly resources: readonly Resource[];
+  readonly refusals: readonly Refusal[];
+  readonly notes: readonly string[];
+}
+
+/** With `heals` the render is the one that was last synced, so every live value stays. */
+export function settleGenerated(
+  { plan }: SyncTarget,
+  head: readonly Resource[],
+  live: LiveObjects,
+  heals: boolean,
+): Settled {
+  const fields = head.flatMap((resource) =>
+    resource.unstable && resource.hookPhases?.length !== 0 ? fieldsOf(resource, live) : [],
+  );
+  if (fields.length === 0) return { resources: head, refusals: [], notes: [] };
+  const reconfigured = head.some((resource) => {
+    const old = ['/ConfigMap', '/Secret'].includes(resource.groupKind) && live.get(resource.id);
+    return old && (annotationOf(old, MARKS.applied) ?? contentHash(resource)) !== contentHash(resource);
+  });
+  const kept = keptAmong(fields, { heals, reconfigured });
+  const known = liveValues(kept);
+  const byResource = groupBy(fields, ({ resource }) => resource);
+  function settle(resource: Resource): Resource {
+    const own = byResource.get(resource);
+    if (!own) return resource;
+    const object = own.reduce((result, field) => {
+      const { path, recipe, live: old } = field;
+      const texts = valuesOf(field).map(({ text }) => known.get(text) ?? text);
+      if (kept.has(field)) return withField(result, path, old);
+      return recipe?.layout ? withField(result, path, textWith(texts, recipe.layout)) : result;
+    }, resource.object);
+    const stamp = own.flatMap(({ name, recipe, was, live: old }) => {
+      const hash = heals && old !== undefined ? was : recipe?.hash;
+      return hash ? `${hash} ${name}` : [];
+    });
+    return {
+      ...resource,
+      settled: {
+        object: stamp.length > 0 ? withAnnotations(object, { [MARKS.madeFrom]: stamp.join('\n') }) : object,
+        kept: own.flatMap((field) => (kept.has(field) ? [storedPath(resource, field.path)] : [])),
+      },
+    };
+  }
+  const lookup = followsHelm(plan.target.app)
+    ? ''
+    : 'set "helm.lifecycle: helm" if the chart looks its passwords up, or ';
+  const refusals = fields
+    .filter((field) => !heals && !kept.has(field) && isUnsafe(field, [...kept], known))
+    .map(({ resource, path }) => ({
+      resource: resource.id,
+      message: `${formatPath(path)} is made from a generated value and from something that this change edits, and writing it would replace that value. To keep the value, ${lookup}give it to the chart as a value or an existing Secret. To have a new one, delete the live object first.`,
+    }));
+  const unknown = [...kept].filter(
+    ({ recipe, was }) =>
+      !recipe || (was === undefined && (!recipe.layout || recipe.values.some(({ family }) => family))),
+  );
+  const names = unknown
+    .filter(({ path }) => !isMarker(path))
+    .map(({ resource, path }) => `${describe(resource.id)} ${formatPath(path)}`);
+  const note = `These generated fields keep their live value, and it is not known what that was made from: ${listOf(names, 5)}.`;
+  return { resources: head.map(settle), refusals, notes: names.length > 0 && !heals ? [note] : [] };
+}

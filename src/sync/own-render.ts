@@ -1,0 +1,131 @@
+// The render that a sync makes for itself. The reviewed plan names the change, and this one is what is written.
+
+import { InputError, withPlace } from '../common/errors.ts';
+import { lazy } from '../common/memo.ts';
+import { followsHelm } from '../config/appliers.ts';
+import { stringAt } from '../manifest/json.ts';
+import { groupKind } from '../manifest/manifest.ts';
+import { describe, toResource } from '../manifest/resource.ts';
+import { hasKeepPolicy } from '../manifest/sync-options.ts';
+import { buildPlan } from '../plan/build.ts';
+import { isContainer } from '../plan/confirmation.ts';
+import { resourcesFor } from '../plan/engine.ts';
+import type { HelmRevision } from '../plan/plan.ts';
+import type { ChartCluster } from '../source/source.ts';
+import { syncObstacles } from '../source/source.ts';
+import { otherDeployerOf, ownerOf } from '../state/owner.ts';
+import type { TargetRecord } from '../state/record.ts';
+import { lastAttempt, lastHealthyOnBranch } from '../state/revisions.ts';
+import { failure, RunFailure } from './failure.ts';
+import type { LiveObjects } from './live/cache.ts';
+import { orElse } from './live/pod-log.ts';
+import { boundsRefusal } from './preflight/gates.ts';
+import type { SyncTarget } from './request.ts';
+
+/** Whether an earlier tool, or wavegate before it lost its record, has installed the app. */
+async function isInstalled({ plan, cluster }: SyncTarget, live: LiveObjects): Promise<boolean> {
+  // These outlive an uninstall.
+  const telling = plan.head.filter(
+    (it) => !it.hookPhases && !isContainer(it.groupKind) && !hasKeepPolicy(it.object),
+  );
+  const served = await Promise.all(telling.map(({ id }) => cluster.kind(id.apiVersion, id.kind)));
+  const ids = telling.flatMap(({ id }, index) => (served[index] && id.name ? [id] : []));
+  await live.load(ids);
+  return ids.some((id) => {
+    const object = live.get(id);
+    return object && (ownerOf(object) ?? otherDeployerOf(object));
+  });
+}
+
+/** The last revision that Helm itself made of the release, or zero. */
+async function adoptedRevision({ plan: { target }, cluster }: SyncTarget): Promise<number> {
+  const { name, namespace, sources } = target.app;
+  const labelSelector = `owner=helm,name=${sources.find(({ helm }) => helm?.releaseName)?.helm?.releaseName ?? name}`;
+  const listing = await cluster
+    .list({ apiVersion: 'v1', kind: 'Secret', namespace, labelSelector })
+    .catch(orElse(null));
+  return Math.max(
+    0,
+    ...(listing?.items ?? []).map((it) => Number(stringAt(it, 'metadata', 'labels', 'version')) || 0),
+  );
+}
+
+/** An install that failed is tried again as an install, since some of its hooks have yet to run. */
+async function releaseOf(
+  subject: SyncTarget,
+  record: TargetRecord,
+  live: LiveObjects,
+  repeats: boolean,
+): Promise<HelmRevision> {
+  const last = lastAttempt(record);
+  if (last && repeats) return last.release ?? { revision: 1, upgrade: true };
+  if (last && last.kind !== 'teardown') {
+    const { revision = 1, upgrade = lastHealthyOnBranch(record) !== null } = last.release ?? {};
+    return { revision: revision + 1, upgrade: upgrade || last.result === 'succeeded' };
+  }
+  const upgrade = await isInstalled(subject, live);
+  return {
+    revision: upgrade && subject.render ? Math.max(await adoptedRevision(subject), 1) + 1 : 1,
+    upgrade,
+  };
+}
+
+function chartClusterOf(subject: SyncTarget): ChartCluster {
+  const { cluster } = subject;
+  return {
+    capabilities: lazy(() => cluster.capabilities()),
+    async lookup({ apiVersion, kind, name, ...asked }) {
+      const served = await cluster.kind(apiVersion, kind);
+      if (!served) return {};
+      const namespace = (served.namespaced && asked.namespace) || null;
+      const id = { apiVersion, kind, namespace, name };
+      const isWide = served.namespaced ? namespace === null : name === '' && kind === 'Namespace';
+      const refusal = isWide ? null : boundsRefusal(subject, id);
+      if (refusal)
+        throw new InputError(
+          `the chart looks up ${describe(id)}, which is outside its project. ${refusal.message}`,
+        );
+      if (name) return (!isWide && (await cluster.get(id))) || {};
+      const { items } = await cluster.list(
+        id,
+        (item) =>
+          !boundsRefusal(
+            subject,
+            toResource(
+              { object: { ...item, apiVersion, kind }, origin: null },
+              '',
+              new Map([[groupKind(id), served.namespaced]]),
+            ).id,
+          ),
+      );
+      return { apiVersion, kind: `${kind}List`, items };
+    },
+  };
+}
+
+/**
+ * The subject with the plan that its run writes, and which run of its chart that is. With `repeats` it is the last
+ * run again, as for a resumed run or a look at drift. It throws a RunFailure if the app does not render.
+ */
+export async function withOwnRender<T extends SyncTarget>(
+  subject: T,
+  record: TargetRecord,
+  live: LiveObjects,
+  repeats: boolean,
+): Promise<{ subject: T; release?: HelmRevision }> {
+  const { plan, render } = subject;
+  const { app } = plan.target;
+  const release = followsHelm(app) ? await releaseOf(subject, record, live, repeats) : undefined;
+  if (!plan.atSync || !render)
+    return { subject: { ...subject, plan: { ...plan, upgrade: release?.upgrade ?? plan.upgrade } }, release };
+  const own = await render({
+    cluster: chartClusterOf(subject),
+    release: release ?? { revision: 1, upgrade: false },
+  });
+  const [obstacle] = own.ok ? syncObstacles(own) : [own.failure];
+  if (obstacle || !own.ok)
+    throw new RunFailure(failure('preflight', `Nothing was applied: ${obstacle && withPlace(obstacle)}`));
+  const head = resourcesFor(app, own.manifests);
+  const exact = buildPlan(plan.target, null, head, { upgrade: release?.upgrade });
+  return { subject: { ...subject, plan: exact, secrets: own.secrets }, release };
+}

@@ -1,0 +1,181 @@
+// Lays Git's object over the live one as a server-side apply would, but lets the caller decide each leftover.
+
+import { unique } from '../../common/collections.ts';
+import type { FieldPath, Json, JsonObject } from '../../manifest/json.ts';
+import { at, isList, isObject, jsonEqual, listAt, objectAt } from '../../manifest/json.ts';
+import type { KubeObject } from '../../manifest/manifest.ts';
+import { indexOfKey, keyIn, membersOf, stepInto } from '../../plan/managed-fields.ts';
+import { fieldName } from './last-applied.ts';
+
+/** `inherited` is what an earlier deployer wrote. `other` is anyone else's, or a default that nobody owns. */
+export type Holder = 'ours' | 'inherited' | 'other';
+
+/** One entry of `managedFields`, at one place in the object. */
+export interface Ownership {
+  readonly holder: Holder;
+  readonly manager: string;
+  /** It was written through a subresource, as replicas are by an autoscaler. */
+  readonly viaSubresource: boolean;
+  readonly set: JsonObject;
+}
+
+/** A field or list item that the live object has, and Git's does not. */
+export interface Leftover {
+  /** The same in every merge of the same two objects. */
+  readonly id: string;
+  /** Its place in the merged object. */
+  readonly path: FieldPath;
+  /** `removed` has left Git since the last write, and someone else holds it. */
+  readonly holder: Holder | 'removed';
+  readonly managers: readonly string[];
+}
+
+interface Node {
+  readonly live: Json | undefined;
+  readonly wanted: Json | undefined;
+  readonly owners: readonly Ownership[];
+  readonly id: string;
+  readonly path: FieldPath;
+  readonly name: string;
+  /** It lies in a leftover that stays. */
+  readonly kept: boolean;
+}
+
+export interface MergeOptions {
+  readonly owners: readonly Ownership[];
+  wasInGit(name: string): boolean;
+  keeps(leftover: Leftover): boolean;
+}
+
+const ownsNode = ({ set }: Ownership): boolean => '.' in set || Object.keys(set).length === 0;
+const hasMembers = ({ set }: Ownership): boolean => membersOf(set).length > 0;
+
+function ownersOf(
+  owners: readonly Ownership[],
+  member: (set: JsonObject) => string | undefined,
+): Ownership[] {
+  return owners.flatMap((owner) => {
+    const set = at(owner.set, member(owner.set) ?? '');
+    return isObject(set) ? [{ ...owner, set }] : [];
+  });
+}
+
+function mergeMap(node: Node, live: JsonObject, options: MergeOptions): JsonObject {
+  const wanted = objectAt(node.wanted);
+  const entries = unique([...Object.keys(live), ...Object.keys(wanted)]).flatMap((key) => {
+    const value = mergeNode(
+      {
+        live: at(live, key),
+        wanted: at(wanted, key) ?? undefined,
+        owners: ownersOf(node.owners, () => `f:${key}`),
+        id: `${node.id}/${key}`,
+        path: [...node.path, key],
+        name: fieldName(node.name, key, undefined),
+        kept: node.kept,
+      },
+      options,
+    );
+    return value === undefined ? [] : [[key, value] as const];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Git's items come in Git's order, and any other stays behind the item that it followed. */
+function mergeList(node: Node, live: readonly Json[], options: MergeOptions): Json[] {
+  const wanted = listAt(node.wanted);
+  const members = unique(node.owners.flatMap(({ set }) => membersOf(set)));
+  const memberAt = new Map(members.map((member) => [stepInto(live, member), member]));
+  const keys = Object.keys(keyIn(members[0] ?? ''));
+  const isSameItem = (old: Json, item: Json): boolean =>
+    keys.length === 0 ? jsonEqual(old, item) : indexOfKey([item], pick(old, keys)) === 0;
+  const pairs = wanted.map((item): [number, Json | undefined] => [
+    live.findIndex((old) => isSameItem(old, item)),
+    item,
+  ]);
+  for (const [index, old] of live.entries()) {
+    if (wanted.some((item) => isSameItem(old, item))) continue;
+    pairs.splice(index === 0 ? 0 : pairs.findIndex(([from]) => from === index - 1) + 1, 0, [
+      index,
+      undefined,
+    ]);
+  }
+  const merged: Json[] = [];
+  for (const [index, item] of pairs) {
+    const value = mergeNode(
+      {
+        live: live[index],
+        wanted: item,
+        owners: ownersOf(node.owners, () => memberAt.get(index)),
+        id: `${node.id}/${index}`,
+        path: [...node.path, merged.length],
+        name: fieldName(node.name, index, item ?? live[index]),
+        kept: node.kept,
+      },
+      options,
+    );
+    if (value !== undefined) merged.push(value);
+  }
+  return merged;
+}
+
+function pick(item: Json, keys: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(objectAt(item)).filter(([key]) => keys.includes(key)));
+}
+
+/** A list or map that its owners hold as a whole is replaced as a whole. So is a list that nobody owns. */
+function mergeInside(node: Node, options: MergeOptions): Json | undefined {
+  const { live, wanted, owners } = node;
+  const granular = owners.some(hasMembers);
+  if (isList(live) && granular && isList(wanted ?? [])) return mergeList(node, live, options);
+  // An empty set also stands for a bare `resources: {}`, whose defaults a write brings back.
+  const isAtomic = owners.length > 0 && !granular && node.path.length > 0;
+  if (isObject(live) && !isAtomic && isObject(wanted ?? {})) return mergeMap(node, live, options);
+  return wanted ?? live;
+}
+
+/** Null for a leftover that several hold, whose parts are then decided one by one. */
+function holderOf({ owners, name, path }: Node, { wasInGit }: MergeOptions): Leftover['holder'] | null {
+  const others = owners.filter(({ holder }) => holder === 'other');
+  const mine = owners.filter(({ holder }) => holder !== 'other');
+  const isItem = typeof path.at(-1) === 'number';
+  if (
+    others.length > 0 &&
+    !others.some(({ viaSubresource }) => viaSubresource) &&
+    wasInGit(isItem ? `${name}/name` : name)
+  )
+    return 'removed';
+  if (mine.length === 0) return 'other';
+  const isShared = isItem
+    ? others.some(ownsNode)
+    : others.length > 0 || (path[0] === 'metadata' && path.length < 3);
+  if (isShared) return !isItem && owners.some(hasMembers) ? null : 'other';
+  return mine.some(({ holder }) => holder === 'ours') ? 'ours' : 'inherited';
+}
+
+function mergeNode(node: Node, options: MergeOptions): Json | undefined {
+  const { live, wanted, id, path, owners, kept } = node;
+  if (live === undefined) return wanted;
+  if (wanted !== undefined) return mergeInside(node, options);
+  const holder = holderOf(node, options);
+  if (kept && holder !== 'removed') return mergeInside(node, options);
+  const managers = owners.map(({ manager }) => manager);
+  if (holder && !options.keeps({ id, path, holder, managers })) return undefined;
+  if (holder && holder !== 'other') return live;
+  const rest = mergeInside({ ...node, kept: holder !== null }, options);
+  const isEmptied =
+    typeof rest === 'object' && Object.keys(rest ?? {}).length === 0 && !jsonEqual(rest, live);
+  return isEmptied ? undefined : rest;
+}
+
+export function mergeOver(live: KubeObject, wanted: KubeObject, options: MergeOptions): KubeObject {
+  const root = {
+    live,
+    wanted: { ...wanted, status: live.status },
+    owners: options.owners,
+    id: '',
+    path: [],
+    name: '',
+    kept: false,
+  };
+  return { ...mergeMap(root, live, options), apiVersion: wanted.apiVersion, kind: wanted.kind };
+}

@@ -1,0 +1,58 @@
+// Holds the server's answer to a write against what was asked for.
+import { refusal } from '../../cluster/errors.ts';
+import { listOf } from '../../common/words.ts';
+
+import type { Json } from '../../manifest/json.ts';
+import { at, formatPath, isList, jsonEqual, startsWith } from '../../manifest/json.ts';
+import type { KubeObject } from '../../manifest/manifest.ts';
+import type { Resource } from '../../manifest/resource.ts';
+import { syncOptionsOf } from '../../manifest/sync-options.ts';
+import { ignoredPaths } from '../../plan/ignored-fields.ts';
+import { parseQuantity } from '../../plan/quantity.ts';
+import { samePlace } from '../diff/desired.ts';
+import { holds } from '../diff/matches.ts';
+import type { SyncTarget } from '../request.ts';
+import { fieldsOf, lastAppliedOn } from './last-applied.ts';
+
+function isSame(stored: Json | undefined, asked: Json): boolean {
+  const quantity = parseQuantity(asked);
+  return holds(stored, asked) || (quantity !== null && quantity === parseQuantity(stored));
+}
+
+export interface Written {
+  readonly resource: Resource;
+  readonly wanted: KubeObject;
+  /** The object before the write. */
+  readonly live: KubeObject | null;
+  readonly stored: KubeObject;
+}
+
+/**
+ * Throws a refusal if the server left a field out, or kept its old value against an edit: a feature gate that is off
+ * and a mutating webhook both do so in silence. Gives the fields that it stored with a third value.
+ */
+export function verifyWrite({ plan }: SyncTarget, { resource, wanted, live, stored }: Written): string[] {
+  if (holds(stored, { ...wanted, status: undefined })) return [];
+  const { ignoreDifferences, syncOptions } = plan.target.app;
+  const ignored = ignoredPaths(ignoreDifferences, wanted, stored);
+  const { validate } = syncOptionsOf(wanted, syncOptions);
+  const last = live && lastAppliedOn(live);
+  const inGit = new Set(fieldsOf(resource.object).map(({ name }) => name));
+  const lost: string[] = [];
+  const altered: string[] = [];
+  for (const field of fieldsOf(wanted)) {
+    const { path, value, name } = field;
+    const valueIn = (object: KubeObject): Json | undefined => at(object, ...samePlace(wanted, object, path));
+    const found = valueIn(stored);
+    if (isSame(found, value) || ignored.some((it) => startsWith(path, it))) continue;
+    const stays = live && inGit.has(name) && last?.isEdited(field) && jsonEqual(found, valueIn(live));
+    if (found === undefined ? validate : stays) lost.push(formatPath(path));
+    else if (found !== undefined && !isList(value)) altered.push(formatPath(path));
+  }
+  if (lost.length === 0) return altered;
+  throw refusal(
+    422,
+    'FieldDropped',
+    `The cluster accepts the write, and does not store what Git says of ${listOf(lost, 5)}. A feature gate may be off, or a webhook may undo it. Take it out of Git, or list it in ignoreDifferences.`,
+  );
+}
