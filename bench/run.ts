@@ -10,6 +10,7 @@ const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   sync: () => import('./sync/index.ts'),
   plan: () => import('./review/plan.ts'),
   validate: () => import('./review/validate.ts'),
+  'catch-up': () => import('./review/catch-up.ts'),
   bot: () => import('./review/bot.ts'),
 };
 

@@ -18,14 +18,23 @@ const KINDS =
 const OWN = /wavegate\.io|meta\.helm\.sh|managed-by|controller-uid|clusterIP|[nN]odePort|volumeName/;
 
 process.env.PATH = `${labBin}:${process.env.PATH}`;
-const [chart = '', ...stages] = process.argv.slice(2).map((path) => resolve(process.env.INIT_CWD ?? '', path));
+const [chart = '', ...stages] = process.argv
+  .slice(2)
+  .map((path) => resolve(process.env.INIT_CWD ?? '', path));
 const [helm, ours] = await Promise.all([startControlPlane(), startControlPlane()]);
 const exec = async (plane, program, ...args) =>
-  (await promisify(execFile)(program, args, { env: { ...process.env, KUBECONFIG: plane.kubeconfig }, maxBuffer: 2 ** 28 })).stdout;
+  (
+    await promisify(execFile)(program, args, {
+      env: { ...process.env, KUBECONFIG: plane.kubeconfig },
+      maxBuffer: 2 ** 28,
+    })
+  ).stdout;
 
 async function objectsOn(plane) {
   const { items } = JSON.parse(await exec(plane, 'kubectl', 'get', KINDS, '--namespace=shop', '-o=json'));
-  const kept = items.filter(({ type, metadata }) => type !== 'helm.sh/release.v1' && metadata.name.startsWith('shop'));
+  const kept = items.filter(
+    ({ type, metadata }) => type !== 'helm.sh/release.v1' && metadata.name.startsWith('shop'),
+  );
   return Object.fromEntries(
     kept.map(({ status: _, metadata: { name, labels, annotations }, ...rest }) => [
       `${rest.kind}/${name}`,
@@ -39,7 +48,12 @@ const hooksOn = (plane, from, objects) =>
   plane.node.started
     .slice(from)
     .map(({ name }) => name.replace(/-\w+$/, ''))
-    .filter((name) => !objects[`StatefulSet/${name}`] && !objects[`DaemonSet/${name}`] && !objects[`Deployment/${name.replace(/-\w+$/, '')}`]);
+    .filter(
+      (name) =>
+        !objects[`StatefulSet/${name}`] &&
+        !objects[`DaemonSet/${name}`] &&
+        !objects[`Deployment/${name.replace(/-\w+$/, '')}`],
+    );
 
 const app = { name: 'shop', path: 'chart', namespace: 'shop', prune: true };
 const { root } = createRepository({
@@ -54,24 +68,33 @@ try {
   const context = (await exec(ours, 'kubectl', 'config', 'current-context')).trim();
   for (const plane of [helm, ours]) {
     await exec(plane, 'kubectl', 'create', 'namespace', 'shop');
-    if (process.env.GIVEN) await exec(plane, 'kubectl', 'create', '--namespace=shop', '-f', process.env.GIVEN);
+    if (process.env.GIVEN)
+      await exec(plane, 'kubectl', 'create', '--namespace=shop', '-f', process.env.GIVEN);
   }
-  let earlier: any[] = [{}, {}];
+  let earlier = [{}, {}];
   for (const values of stages) {
     const seen = [helm, ours].map(({ node }) => node.started.length);
     cpSync(values, join(root, 'values.yaml'));
     const [run] = await Promise.all([
-      runCli(['sync', '--env=lab', `--context=${context}`, '--timeout=40s'], { cwd: root, env: { KUBECONFIG: ours.kubeconfig } }),
+      runCli(['sync', '--env=lab', `--context=${context}`, '--timeout=40s'], {
+        cwd: root,
+        env: { KUBECONFIG: ours.kubeconfig },
+      }),
       exec(helm, 'helm', 'upgrade', '--install', 'shop', chart, '-n=shop', `--values=${values}`),
     ]);
     const now = await Promise.all([helm, ours].map(objectsOn));
     console.log(`\n${values}: ${run.stdout.trim()}`);
     if (run.code !== 0) console.log(run.stderr);
     console.log(`Objects: ${now.map((it) => Object.keys(it).length).join(' with Helm, ')} with wavegate`);
-    console.log(`Hooks: ${[helm, ours].map((plane, index) => `[${hooksOn(plane, seen[index], now[index])}]`).join(' with Helm, ')} with wavegate`);
-    const changed = now.map((it, index) => new Set(differences(earlier[index], it).map(({ path }) => formatPath(path))));
+    console.log(
+      `Hooks: ${[helm, ours].map((plane, index) => `[${hooksOn(plane, seen[index], now[index])}]`).join(' with Helm, ')} with wavegate`,
+    );
+    const changed = now.map(
+      (it, index) => new Set(differences(earlier[index], it).map(({ path }) => formatPath(path))),
+    );
     for (const name of differences(now[0], now[1]).map(({ path }) => formatPath(path)))
-      if (!OWN.test(name)) console.log(`Differs: ${name} (${changed.map((it) => (it.has(name) ? 'new' : 'kept')).join(', ')})`);
+      if (!OWN.test(name))
+        console.log(`Differs: ${name} (${changed.map((it) => (it.has(name) ? 'new' : 'kept')).join(', ')})`);
     earlier = now;
   }
 } finally {

@@ -1,5 +1,6 @@
 import type { Bot } from '../src/bot/bot.ts';
 import { catchUp } from '../src/bot/catch-up.ts';
+import { rerun, takeRequest } from '../src/bot/commands/direct.ts';
 import { takeCommand } from '../src/bot/commands/missed.ts';
 import { deliver } from '../src/bot/deliver.ts';
 import { checkDrift } from '../src/bot/drift.ts';
@@ -21,6 +22,8 @@ const PROCESSORS: Processors = {
   repost: repostChecks,
   push: handlePush,
   command: takeCommand,
+  request: takeRequest,
+  rerun,
   rollout: (bot, { id }, attempt) => runRollout(bot, id, attempt),
   deliver: (bot, { quota }) => deliver(bot, quota),
   'catch-up': (bot, { repo }, attempt) => catchUp(bot, repo, attempt),

@@ -1,12 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Job as QueuedJob, Worker } from 'bullmq';
-import type { Redis } from 'ioredis';
 import type { Bot } from '../src/bot/bot.ts';
 import { queuePeriodic } from '../src/bot/catch-up.ts';
 import { InputError, messageOf } from '../src/common/errors.ts';
 import { ForgeError } from '../src/forge/forge.ts';
 import { type QueueName, readJob, type StoredJob } from '../src/store/jobs.ts';
-import { PREFIX } from '../src/store/redis.ts';
+import { prefixOf, type Redis } from '../src/store/redis.ts';
 import { processJob } from './processors.ts';
 
 /** Pull requests are untrusted and can be heavy, so their work can be kept out of the process that holds Leases. */
@@ -63,7 +62,7 @@ export async function runWorkers(
     .map((queue) =>
       new Worker<StoredJob>(queue, (job) => work(bot, job), {
         connection,
-        prefix: PREFIX,
+        prefix: prefixOf(connection),
         concurrency: sizes[queue],
         lockDuration: leaseMs,
         stalledInterval: leaseMs / 2,

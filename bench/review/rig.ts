@@ -1,6 +1,5 @@
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
-import { PREFIX } from '../../src/store/redis.ts';
 import { type ControlPlane, mergeKubeconfigs } from '../../test/lab/control-plane.ts';
 import { type LabForge, startForge } from '../../test/lab/forge/driver.ts';
 import { type Installation, startInstallation } from '../../test/lab/installation.ts';
@@ -38,7 +37,7 @@ export async function withBot<T>(
   });
   const connection = new Redis(bot.redis.url);
   const count = (name: string) =>
-    new Queue(name, { connection, prefix: PREFIX }).getJobCountByTypes('waiting', 'active');
+    new Queue(name, { connection, prefix: 'wavegate' }).getJobCountByTypes('waiting', 'active');
   connection.setMaxListeners(0);
   const pending = async (...queues: string[]) =>
     (await Promise.all(queues.map(count))).reduce((a, b) => a + b);

@@ -1,7 +1,6 @@
 // Paces a sequence: the next move comes once the bot has nothing left to do. No judge uses this.
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
-import { PREFIX } from '../../src/store/redis.ts';
 import { eventually } from '../../test/lab/eventually.ts';
 import type { Stage } from '../stage.ts';
 
@@ -13,7 +12,7 @@ const QUIET_LOOKS = 4;
 export function watchIdle({ bot, forge }: Stage) {
   const connection = new Redis(bot.redis.url, { maxRetriesPerRequest: null });
   const queues = ['review', 'control', 'rollout', 'outbox'].map(
-    (name) => new Queue(name, { connection, prefix: PREFIX }),
+    (name) => new Queue(name, { connection, prefix: 'wavegate' }),
   );
   async function isBusy(queue: Queue): Promise<boolean> {
     const [count, delayed] = await Promise.all([

@@ -25,8 +25,6 @@ export interface Bot {
   readonly stop: AbortSignal;
 }
 
-export const PLAN_CHECK = 'wavegate/plan';
-
 export function forgeOf(bot: Pick<Bot, 'forges'>, repo: RepoRef): Forge {
   const forge = bot.forges.find(({ name }) => name === repo.forge);
   if (!forge) throw new Error(`This process has no credentials for ${repo.forge}, which ${repo.name} is on.`);

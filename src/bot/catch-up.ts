@@ -1,15 +1,19 @@
 import { unique } from '../common/collections.ts';
 import { messageOf } from '../common/errors.ts';
 import type { RepoRef } from '../forge/forge.ts';
+import { PLAN_CHECK } from '../forge/forge.ts';
+import { trimCache } from '../source/disk-cache.ts';
 import type { Bot } from './bot.ts';
 import { runMissedCommands } from './commands/missed.ts';
 import { confirmingPulls } from './confirmations.ts';
 import { finalizeHooksOf } from './finalize-hooks.ts';
-import { learnRepositories, projectFor, restoreFormerNames } from './identity/repository.ts';
+import { learnRepositories, registeredRepositories, restoreFormerNames } from './identity/repository.ts';
 import { recover } from './recover.ts';
 import { openRepo } from './repo.ts';
 import { reviewOpenPulls } from './review/open-pulls.ts';
+import { mergeGroupsOf } from './review/pull.ts';
 import { readEnvironment } from './state.ts';
+import { dueForCatchUp, dueForDrift, noteDeploys } from './visits.ts';
 
 async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<void> {
   const { jobs } = bot.store;
@@ -20,6 +24,11 @@ async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<voi
   for (const branch of branches) await jobs.add({ type: 'push', repo: ref, branch, commit: null });
   // Where a new pipeline drops the checks, a lost webhook would leave the merge without its gate.
   await reviewOpenPulls(bot, repo, null, repo.forge.capabilities.checksGateMerge);
+  for (const group of await mergeGroupsOf(repo)) {
+    const checks = await repo.api.checks(group.head);
+    if (!checks.some(({ name }) => name === PLAN_CHECK))
+      await jobs.add({ type: 'merge-group', repo: ref, ...group });
+  }
   const states = (await Promise.all(environments.map((it) => readEnvironment(bot, repo, it)))).flat();
   const records = states.flatMap((state) => state.records);
   const claiming = records.flatMap(({ claim }) => claim?.pull ?? []);
@@ -27,6 +36,7 @@ async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<voi
     if ((await repo.api.pullRequest(number))?.state !== 'open')
       await jobs.add({ type: 'review', repo: ref, number });
   }
+  await noteDeploys(bot, ref, records.length > 0);
   await finalizeHooksOf(bot, repo, records);
   if (branches.length > 0) await recover(bot, repo, branches, states);
 }
@@ -48,16 +58,23 @@ export async function catchUp(bot: Bot, ref: RepoRef | null, attempt: number): P
   for (const quota of await outbox.quotas()) await jobs.add({ type: 'deliver', quota });
   for (const id of await rollouts.openIds()) await jobs.add({ type: 'rollout', id });
   const repos = await everyRepository(bot);
-  for (const repo of repos) await jobs.add({ type: 'catch-up', repo });
-  for (const repo of await restoreFormerNames(bot, repos)) await jobs.add({ type: 'catch-up', repo });
+  // A cluster that does not answer must not hold up the rest, so the clusters' list of the last pass is used.
+  const known = new Set((await bot.store.registered.get('all'))?.ids);
+  for (const repo of await dueForCatchUp(bot, repos, known)) await jobs.add({ type: 'catch-up', repo });
+  const registered = await registeredRepositories(bot);
+  await bot.store.registered.put('all', { ids: unique(registered.map(({ id }) => id)) });
+  for (const repo of await restoreFormerNames(bot, repos, registered))
+    await jobs.add({ type: 'catch-up', repo });
 }
 
 /** Called often by every worker. Of them all, one queues each periodic job once a period. */
 export async function queuePeriodic(bot: Bot): Promise<void> {
   const { store, config } = bot;
+  await trimCache(config.dataDirectory, config.cacheBytes);
   if ((await store.tally('catch-up', config.catchUpEveryMs)) === 1)
     await store.jobs.add({ type: 'catch-up', repo: null });
   if (config.driftEveryMs === null || (await store.tally('drift', config.driftEveryMs)) !== 1) return;
-  for (const repo of await everyRepository(bot))
-    if (projectFor(config, repo)) await store.jobs.add({ type: 'drift', repo });
+  const known = new Set((await store.registered.get('all'))?.ids);
+  for (const repo of await dueForDrift(bot, await everyRepository(bot), known))
+    await store.jobs.add({ type: 'drift', repo });
 }

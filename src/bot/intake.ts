@@ -17,7 +17,7 @@ export function commandJob(repo: RepoRef, comment: NewComment, now: number): Job
   return { type: 'command', repo, thread, id, author, body, createdAt, head, receivedAt: now };
 }
 
-function jobFor(event: ForgeEvent, now: number): Job | null {
+function jobFor(event: ForgeEvent, delivery: string, now: number): Job | null {
   const { repo } = event;
   switch (event.type) {
     case 'pull-request':
@@ -30,6 +30,8 @@ function jobFor(event: ForgeEvent, now: number): Job | null {
       return { type: 'push', repo, branch: event.branch, commit: event.commit };
     case 'merge-group':
       return event;
+    case 'rerun':
+      return { ...event, id: delivery, receivedAt: now };
     case 'comment':
       return commandJob(repo, event, now);
   }
@@ -42,7 +44,7 @@ export async function takeIn(
   events: readonly ForgeEvent[],
   now: number,
 ): Promise<number> {
-  const jobs = events.flatMap((event) => jobFor(event, now) ?? []);
+  const jobs = events.flatMap((event) => jobFor(event, delivery, now) ?? []);
   for (const job of jobs) {
     if (job.type === 'push') await store.pushes.create(`${job.repo.name}@${job.commit}`, { at: now });
     await store.jobs.add(job, delivery);

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { digest } from '../common/digest.ts';
+import { fetchUrl } from '../common/fetch.ts';
 import { oneLine, shortCommit, shorten } from '../common/plain-text.ts';
 import type { Notification } from '../config/server-config.ts';
 import type { RepoRef } from '../forge/forge.ts';
@@ -61,7 +62,7 @@ export async function sendNotice(bot: Bot, { channel: index, notice, repo }: Job
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...requestFor(bot, channel, notice),
   } as const;
-  const response = await fetch(url, request).catch(() => null);
+  const response = await fetchUrl(url, request).catch(() => null);
   await response?.body?.cancel();
   if (!response?.ok)
     throw new Error(

@@ -1,9 +1,8 @@
 // What a loss of Redis's data leaves behind: checks that nothing will finish, and rollbacks that nothing will resume.
-
-import { type Check, type RepoRef, stateKey } from '../forge/forge.ts';
+import { type Check, PLAN_CHECK, type RepoRef, stateKey } from '../forge/forge.ts';
 import { ROLLOUT_KINDS } from '../state/kinds.ts';
 import { isUnfinished, type TargetRecord } from '../state/record.ts';
-import { type Bot, forgeOf, PLAN_CHECK } from './bot.ts';
+import { type Bot, forgeOf } from './bot.ts';
 import { bareCheck, checkEntry, isPending, post } from './post.ts';
 import type { Repo } from './repo.ts';
 import { finishAbandoned } from './review/pending.ts';

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
@@ -9,7 +10,9 @@ import type { RepoConfig } from '../config/repo-config.ts';
 import type { Project, ServerConfig } from '../config/server-config.ts';
 import { createDiscoveryCache } from '../discovery/files/scan.ts';
 import { type RepoRef, stateKey } from '../forge/forge.ts';
+import { markUsed } from '../source/disk-cache.ts';
 import { openMirror } from '../source/git/mirror.ts';
+import { credentialsFrom } from '../source/remote/credentials.ts';
 import {
   createRenderCache,
   createRenderer,
@@ -60,16 +63,16 @@ export function createSources(config: ServerConfig, env: Env): Sources {
     new LRUCache<string, RepoConfig>({ maxSize: 50, sizeCalculation: () => 1 }),
   ];
   const resolved: Workspace['resolved'] = new WeakMap();
-  const credentials = config.credentials.map(({ url, usernameFrom, passwordFrom }) => ({
-    url,
-    username: (usernameFrom && env[usernameFrom]) || '',
-    password: env[passwordFrom] ?? '',
-  }));
   return {
-    mirror(repo) {
+    async mirror(repo) {
       const name = stateKey(repo);
+      const directory = join(config.dataDirectory, 'mirrors', `${digest(name)}.git`);
+      // It may have been trimmed away.
+      if (mirrors.has(name) && !existsSync(directory) && (await mirrors.get(name)) && !existsSync(directory))
+        mirrors.delete(name);
+      await markUsed(directory);
       return remember(mirrors, name, () =>
-        openMirror(join(config.dataDirectory, 'mirrors', `${digest(name)}.git`)).catch((error: unknown) => {
+        openMirror(directory).catch((error: unknown) => {
           mirrors.delete(name);
           throw error;
         }),
@@ -82,7 +85,7 @@ export function createSources(config: ServerConfig, env: Env): Sources {
         cacheDirectory,
         remotes: project?.remotes ?? [],
         ...(project?.knownRemotes && { knownRemotes: base }),
-        credentials,
+        credentials: credentialsFrom(config.credentials, env),
         repository,
         plugins: project?.plugins,
         sopsKeys: sopsKeysOf(project, env),

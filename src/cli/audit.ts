@@ -1,5 +1,5 @@
 import { createAudit } from '../store/audit.ts';
-import { connectRedis } from '../store/redis.ts';
+import { connectRedis } from '../store/connect.ts';
 import { type ConfigOption, loadServerConfig, redisAddress } from './installation.ts';
 import type { Io } from './io.ts';
 

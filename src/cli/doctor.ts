@@ -5,6 +5,7 @@ import { listOf, plural } from '../common/words.ts';
 import { CONFIG_FILE } from '../config/repo-config.ts';
 import type { ServerConfig } from '../config/server-config.ts';
 import { checkoutRoot } from '../source/git/checkout.ts';
+import { credentialsFrom } from '../source/remote/credentials.ts';
 import { directoryTree } from '../source/tree/directory.ts';
 import { checkClusters } from './doctor/clusters.ts';
 import { type Finding, failure, ok, warning } from './doctor/finding.ts';
@@ -20,11 +21,12 @@ const SERVER = "the server's config";
 function checkServerConfig(config: ServerConfig, io: Io): Finding[] {
   const named = [
     ...config.credentials.flatMap(({ usernameFrom, passwordFrom }) => [usernameFrom, passwordFrom]),
+    ...config.projects.flatMap(({ sops }) => Object.values(sops?.envFrom ?? {})),
     ...config.projects.flatMap(({ notifications }) =>
       notifications.flatMap(({ urlFrom, secretFrom }) => [urlFrom, secretFrom]),
     ),
   ];
-  const unset = named.filter((name) => name !== null).filter((name) => !io.env[name]);
+  const unset = named.flatMap((name) => (name && !io.env[name] ? [name] : []));
   return [
     unset.length > 0
       ? failure(SERVER, `It reads ${listOf(unset)}, which the environment lacks. Set that.`)
@@ -43,6 +45,34 @@ function checkServerConfig(config: ServerConfig, io: Io): Finding[] {
   ];
 }
 
+async function checkCredentials({ credentials }: ServerConfig, io: Io): Promise<Finding[]> {
+  const findings = credentialsFrom(credentials, io.env).map(async (credential) => {
+    const subject = `the login for ${credential.url}`;
+    if (!('read' in credential)) return [];
+    return credential.read().then(
+      () => [ok(subject, 'can be read')],
+      (error: unknown) => [failure(subject, `${messageOf(error)}. Correct that entry of "credentials".`)],
+    );
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+/** It never names the proxy, whose URL may hold a password. */
+function checkProxy({ env }: Io): Finding[] {
+  const set = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'].filter((name) => env[name]);
+  const wrong = set.find((name) => !/^(https?|socks5):\/\//.test(env[name] ?? ''));
+  if (wrong) return [failure('proxy', `${wrong} must be a URL, such as http://proxy.example.com:3128.`)];
+  if (set.length === 0) return [];
+  return (env.NO_PROXY ?? env.no_proxy)?.includes('/')
+    ? [
+        warning(
+          'proxy',
+          'Only clusters and git follow an address range in NO_PROXY. List other hosts by name.',
+        ),
+      ]
+    : [ok('proxy', `${listOf(set)} is used, except for the hosts in NO_PROXY`)];
+}
+
 async function checkLocalConfig(io: Io): Promise<Finding[]> {
   try {
     const config = await readConfig(directoryTree(checkoutRoot(io.cwd) ?? io.cwd));
@@ -53,10 +83,21 @@ async function checkLocalConfig(io: Io): Promise<Finding[]> {
 }
 
 function checksOf(options: ConfigOption, io: Io): (Promise<Finding[]> | Finding[])[] {
-  const always = [checkPrograms(io), checkLocalConfig(io), checkRedis(io.env.WAVEGATE_REDIS_URL)];
+  const always = [
+    checkPrograms(io),
+    checkProxy(io),
+    checkLocalConfig(io),
+    checkRedis(io.env.WAVEGATE_REDIS_URL),
+  ];
   try {
     const config = loadServerConfig(options, io);
-    return [...always, checkServerConfig(config, io), checkForges(config, io), checkClusters(config, io)];
+    return [
+      ...always,
+      checkServerConfig(config, io),
+      checkCredentials(config, io),
+      checkForges(config, io),
+      checkClusters(config, io),
+    ];
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return [

@@ -4,8 +4,8 @@ import { systemClock } from '../common/clock.ts';
 import { messageOf } from '../common/errors.ts';
 import { closeServer, listen, routes } from '../server/server.ts';
 import { networkIsolation } from '../source/renderer.ts';
+import { connectRedis } from '../store/connect.ts';
 import { startPrivateRedis } from '../store/private-redis.ts';
-import { connectRedis } from '../store/redis.ts';
 import { createStore } from '../store/store.ts';
 import { type ValidateChoice, validateChoice } from '../validate/choose.ts';
 import {
@@ -55,10 +55,17 @@ export async function serveCommand(
     );
     // Each group has a process, so that a heavy pull request holds up neither a webhook nor a Lease.
     const configured = options.config ? ['--config', options.config] : [];
+    const keys = config.projects.flatMap(({ sops }) => Object.values(sops?.envFrom ?? {}));
+    const withoutKeys = Object.fromEntries(keys.map((name) => [name, undefined]));
     const workers = (options.workers ? ['review', 'rollout'] : []).map((group) =>
       supervise(
         ['worker', '--only', group, ...configured],
-        { ...io.env, WAVEGATE_REDIS_URL: address, WAVEGATE_VALIDATE: validate },
+        {
+          ...io.env,
+          ...(group === 'review' && withoutKeys),
+          WAVEGATE_REDIS_URL: address,
+          WAVEGATE_VALIDATE: validate,
+        },
         log,
         stop,
       ),

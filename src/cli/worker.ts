@@ -1,11 +1,11 @@
 import { type Group, runWorkers } from '../../workers/start.ts';
 import { createClusterPool } from '../bot/clusters.ts';
 import { createSources } from '../bot/sources.ts';
-import { scopeOf } from '../cluster/signals.ts';
+import { scopeOf, unlessAborted } from '../cluster/signals.ts';
 import { systemClock } from '../common/clock.ts';
 import { messageOf } from '../common/errors.ts';
 import { closeServer, listen, probes } from '../server/server.ts';
-import { connectRedis } from '../store/redis.ts';
+import { connectRedis } from '../store/connect.ts';
 import { createStore } from '../store/store.ts';
 import { serverFor, type ValidateChoice, validateChoice } from '../validate/choose.ts';
 import {
@@ -54,7 +54,9 @@ export async function workerCommand(options: WorkerOptions, io: Io, asked: Abort
   };
   // The workers' own connection waits out an outage, which a probe must not.
   const ping = (): Promise<string> =>
-    redis.status === 'ready' ? redis.ping() : Promise.reject(new Error(redis.status));
+    redis.status === 'ready'
+      ? unlessAborted(store.ping(), AbortSignal.timeout(3000))
+      : Promise.reject(new Error(redis.status));
   const server = options.probes
     ? await listen(config.listen, probes({ ...bot, store: { ...store, ping } }), (error) =>
         log.error(messageOf(error)),

@@ -11,6 +11,7 @@ import { APP_DEFAULTS, type Target } from '../config/app.ts';
 import { CONFIG_FILE } from '../config/repo-config.ts';
 import type { Plugin } from '../config/server-config.ts';
 import { decodeText } from '../manifest/text.ts';
+import { DEFAULT_CACHE_BYTES } from '../source/disk-cache.ts';
 import { mayHideApps } from '../source/gap.ts';
 import { checkoutRoot, openCheckout } from '../source/git/checkout.ts';
 import { appNameFor } from '../source/paths.ts';
@@ -83,6 +84,7 @@ async function rendererFor(
   const tree = options.allowKnownRemotes ? await baseBranchTree(repository, base.ref) : null;
   return createRenderer({
     cacheDirectory,
+    cacheBytes: DEFAULT_CACHE_BYTES,
     remotes,
     isolation: 'best-effort',
     plugins: options.plugins === undefined ? [] : await pluginsIn(resolve(io.cwd, options.plugins)),

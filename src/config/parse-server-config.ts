@@ -100,7 +100,13 @@ export function parseServerConfig(text: string, file: string): ServerConfig {
     projects: Object.entries(written.projects ?? {}).map(([name, project]) =>
       toProject(name, project, written),
     ),
-    credentials: written.credentials.map(({ usernameFrom = null, ...rest }) => ({ ...rest, usernameFrom })),
+    credentials: written.credentials.map(({ usernameFrom = null, passwordFile, ...rest }) => ({
+      ...rest,
+      usernameFrom,
+      ...(passwordFile && { passwordFile: resolve(directory, passwordFile) }),
+    })),
+    cacheBytes:
+      Number.parseInt(written.cacheSize, 10) * 1024 ** ' KMGT'.indexOf(written.cacheSize.at(-2) ?? ''),
     catchUpEveryMs: written.catchUpEvery,
     driftEveryMs: written.driftEvery,
     leaseMs: written.lease,

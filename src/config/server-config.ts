@@ -93,11 +93,14 @@ export interface Plugin {
   readonly readsRevision?: boolean;
 }
 
-/** A login for remotes whose URL starts with `url`, from two environment variables. */
+/** A login for remotes whose URL starts with `url`. It has one source for its password. */
 export interface RemoteCredential {
   readonly url: string;
   readonly usernameFrom: string | null;
-  readonly passwordFrom: string;
+  readonly passwordFrom?: string;
+  /** Absolute. */
+  readonly passwordFile?: string;
+  readonly helper?: string;
 }
 
 export interface ServerConfig {
@@ -106,6 +109,7 @@ export interface ServerConfig {
   readonly listen: { readonly host: string; readonly port: number };
   /** Absolute. Git mirrors, caches and the private Redis. `.wavegate` beside the config unless set. */
   readonly dataDirectory: string;
+  readonly cacheBytes: number;
   readonly clusters: readonly ClusterConfig[];
   readonly projects: readonly Project[];
   readonly credentials: readonly RemoteCredential[];

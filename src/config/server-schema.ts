@@ -118,6 +118,22 @@ const project = z.strictObject({
     .describe('The keys that its syncs decrypt with.'),
 });
 
+const credential = z
+  .strictObject({
+    url: text,
+    usernameFrom: variable.optional(),
+    passwordFrom: variable.optional(),
+    passwordFile: text.optional().describe('A file that is read again for each job.'),
+    helper: matching(/^[\w-]+$/, 'must be the end of the name of a docker-credential- program.')
+      .optional()
+      .describe('A Docker credential helper, such as ecr-login.'),
+  })
+  .refine(
+    ({ passwordFrom, passwordFile, helper }) =>
+      [passwordFrom, passwordFile, helper].filter(Boolean).length === 1,
+    'needs one of passwordFrom, passwordFile and helper.',
+  );
+
 const LISTEN = 'must be a port, host:port or { host, port }.';
 const port = z.int().min(0).max(65_535);
 const address = z.strictObject({ host: text.prefault('127.0.0.1'), port: port.default(3000) });
@@ -136,10 +152,13 @@ export const SERVER_SCHEMA = z.strictObject({
   publicUrl: url.optional().describe('Where people reach this server, for links to its pages.'),
   listen: listen.prefault('127.0.0.1:3000'),
   dataDirectory: text.prefault('.wavegate').describe('Git mirrors, caches and the private Redis.'),
+  cacheSize: matching(/^[1-9]\d*[MGT]i$/, 'must be a size such as 500Mi or 5Gi.')
+    .prefault('5Gi')
+    .describe('What the mirrors and fetched charts may take, besides those in use.'),
   clusters: z.record(z.string(), cluster.nullable()).nullish(),
   projects: z.record(z.string(), project).nullish().describe('What each repository may reach.'),
   credentials: z
-    .array(z.strictObject({ url: text, usernameFrom: variable.optional(), passwordFrom: variable }))
+    .array(credential)
     .default([])
     .describe('Logins for private remotes, by the start of their URL.'),
   plugins: PLUGINS_SCHEMA.default({}).describe("Config-management plugins, by Argo CD's contract."),

@@ -42,16 +42,20 @@ type Happening =
   /** The same, where the forge names only the commit. It concerns each open pull request with that head. */
   | { readonly type: 'commit-checks-reset'; readonly commit: string }
   | { readonly type: 'push'; readonly branch: string; readonly commit: string }
-  | {
-      readonly type: 'merge-group';
-      readonly branch: string;
-      readonly base: string;
-      readonly head: string;
-      readonly ref: string;
-      readonly pulls: readonly number[];
-    }
+  | ({ readonly type: 'merge-group' } & MergeGroup)
+  /** Someone asks for a check again that is of no pull request. Without a name, for all of the commit's. */
+  | { readonly type: 'rerun'; readonly commit: string; readonly name: string | null; readonly author: User }
   /** Only new comments by people: never an edit, a system note or any bot's. */
   | ({ readonly type: 'comment' } & NewComment);
+
+/** The commit that a merge queue tries. */
+export interface MergeGroup {
+  readonly branch: string;
+  readonly base: string;
+  readonly head: string;
+  readonly ref: string;
+  readonly pulls: readonly number[];
+}
 
 export interface NewComment {
   readonly thread: Thread;
@@ -183,7 +187,7 @@ export interface RepoApi {
   checks(commit: string): Promise<readonly { readonly name: string; readonly state: CheckState }[]>;
   setDeployment(deployment: Deployment, receipt: ExternalId): Promise<ExternalId>;
   /** Whether the credentials have each right, and whether `check` really blocks a merge. */
-  diagnose(check: string): Promise<readonly Diagnosis[]>;
+  diagnose(check: string, branches?: readonly string[]): Promise<readonly Diagnosis[]>;
 }
 
 export interface Diagnosis {
@@ -201,6 +205,10 @@ export interface Forge {
   receive(headers: Readonly<Record<string, string | undefined>>, body: Buffer): Promise<Delivery>;
   /** Every repository that the credentials are installed on. */
   repositories(): Promise<readonly RepoRef[]>;
+  /** By repository id, as last listed: a mark that changes with each push, and on some forges with more. */
+  activity(): ReadonlyMap<string, string>;
+  /** What a branch stands for, if it is one of a merge queue. */
+  mergeGroupAt?(branch: string, head: string): MergeGroup | null;
   repo(ref: RepoRef): RepoApi;
   /** Requests left in the forge's own limit, by quota, as last heard. */
   remainingQuota(): ReadonlyMap<string, number>;
@@ -218,3 +226,5 @@ export class ForgeError extends Error {
     this.retryAfterMs = retryAfterMs;
   }
 }
+
+export const PLAN_CHECK = 'wavegate/plan';

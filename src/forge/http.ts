@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../common/errors.ts';
+import { fetchUrl } from '../common/fetch.ts';
 import { oneLine, shorten } from '../common/plain-text.ts';
 import { ForgeError } from './forge.ts';
 
@@ -59,7 +60,7 @@ export async function fetchWhole(
   timeoutMs = REQUEST_TIMEOUT_MS,
 ): Promise<Response> {
   try {
-    const response = await fetch(url, { ...init, signal: AbortSignal.timeout(timeoutMs) });
+    const response = await fetchUrl(url, { ...init, signal: AbortSignal.timeout(timeoutMs) });
     const body = await response.arrayBuffer();
     const whole = new Response(body.byteLength > 0 ? body : null, response);
     return Object.defineProperty(whole, 'url', { value: response.url });

@@ -20,6 +20,8 @@ export interface Health {
   readonly awaitsPromotion?: boolean;
   /** True as a status, but no reason to hold a step: an autoscaler's metrics, a CronJob's past runs. */
   readonly advisory?: boolean;
+  /** Healthy only by the look of its status: no rule for its kind says so, and no condition that sums it up. */
+  readonly guessed?: boolean;
 }
 
 export interface HealthAssessor {

@@ -19,7 +19,7 @@ export function probes({ store, stop }: Front): Routes {
     .get('/readyz', async () => {
       if (stop.aborted) return respond(503, 'Shutting down.\n');
       const reached = await store.ping().catch(() => null);
-      return reached ? respond(200, 'ok\n') : respond(503, 'Redis cannot be reached.\n');
+      return reached ? respond(200, 'ok\n') : respond(503, 'Redis cannot be reached, or takes no writes.\n');
     })
     .notFound(({ req: { method } }) =>
       method === 'GET' || method === 'HEAD'

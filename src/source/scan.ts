@@ -175,10 +175,14 @@ export async function scanApp(
       files = files.concat(all.map(({ path }) => path));
     }
   }
-  if (app.sources.some(({ unsupported }) => unsupported)) {
+  if (
+    app.sources.some(
+      ({ unsupported, plugin }, index) => unsupported ?? (plugin && parts[index]?.build === NOTHING),
+    )
+  ) {
     // One that names no place would be taken for the whole repository.
     const placed = app.sources.filter(({ path, chart, ref }) => (path ?? chart ?? ref) !== undefined);
-    const sources = placed.map(({ unsupported: _reason, ...source }) => source);
+    const sources = placed.map(({ unsupported: _reason, plugin: _plugin, ...source }) => source);
     const supported = await scanApp(own, { ...app, sources }, { ...tools, remotes: NO_REMOTES });
     staged.push(supported.digest);
     files = files.concat(supported.files);

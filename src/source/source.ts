@@ -71,6 +71,8 @@ export interface GitAccess {
 }
 
 export interface Mirror extends Repository {
+  /** Each branch's tip, by its name. */
+  branches(): Promise<ReadonlyMap<string, string>>;
   /** Updates all branches (`refs/heads/NAME`), and fetches these further refs or commit ids. */
   fetch(access: GitAccess, extra?: readonly string[]): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import type { Redis } from 'ioredis';
+import type { Redis } from './redis.ts';
 import { decode, encode, redisKey } from './redis.ts';
 import * as schemas from './schemas.ts';
 
@@ -24,7 +24,7 @@ export interface Audit {
 }
 
 export function createAudit(redis: Redis, keepMs: number): Audit {
-  const key = redisKey('audit');
+  const key = redisKey(redis, 'audit');
   return {
     async add(entry) {
       await redis.xadd(key, 'MINID', Math.max(Date.now() - keepMs, 0), '*', 'entry', encode(entry));

@@ -1,5 +1,5 @@
-import type { Redis } from 'ioredis';
 import { type RepoRef, stateKey } from '../forge/forge.ts';
+import type { Redis } from './redis.ts';
 import { decode, encode, redisKey } from './redis.ts';
 import * as schemas from './schemas.ts';
 
@@ -18,7 +18,7 @@ const read = (member: string) => decode<ExternalConfirmation>(member, schemas.co
 
 /** For targets that have no record in a cluster, such as Argo CD's. Only reviews read these. */
 export function createConfirmations(redis: Redis, keepMs: number) {
-  const setOf = (repo: RepoRef): string => redisKey('confirmations', stateKey(repo));
+  const setOf = (repo: RepoRef): string => redisKey(redis, 'confirmations', stateKey(repo));
   return {
     all: async (repo: RepoRef): Promise<ExternalConfirmation[]> =>
       (await redis.smembers(setOf(repo))).flatMap((member) => read(member) ?? []),

@@ -1,8 +1,9 @@
 import { Queue } from 'bullmq';
-import type { Redis } from 'ioredis';
 import { digest } from '../common/digest.ts';
-import type { ForgeEvent, RepoRef } from '../forge/forge.ts';
-import { PREFIX } from './redis.ts';
+import type { Role } from '../config/repo-config.ts';
+import type { ForgeEvent, RepoRef, User } from '../forge/forge.ts';
+import type { Redis } from './redis.ts';
+import { prefixOf } from './redis.ts';
 
 type EventOf<Type extends ForgeEvent['type']> = Omit<Extract<ForgeEvent, { type: Type }>, 'type'>;
 
@@ -29,7 +30,18 @@ export type Job =
     }
   /** The forge has lost the plan check of the pull requests with this head. */
   | { readonly type: 'repost'; readonly repo: RepoRef; readonly commit: string }
-  | ({ readonly type: 'merge-group' } & EventOf<'merge-group'>)
+  | ({ readonly type: 'merge-group'; readonly afresh?: boolean } & EventOf<'merge-group'>)
+  | ({ readonly type: 'rerun'; readonly id: string; readonly receivedAt: number } & EventOf<'rerun'>)
+  /** A command of the HTTP API. Its token has a role, and no account on the forge. */
+  | {
+      readonly type: 'request';
+      readonly repo: RepoRef;
+      readonly id: string;
+      readonly author: User;
+      readonly role: Role;
+      readonly body: string;
+      readonly receivedAt: number;
+    }
   /** Without a commit it looks at the tip, and also takes up a rollout that could not run before. */
   | {
       readonly type: 'push';
@@ -70,6 +82,8 @@ const QUEUE_OF: Readonly<Record<Job['type'], QueueName>> = {
   repost: 'control',
   push: 'control',
   command: 'control',
+  rerun: 'control',
+  request: 'control',
   'catch-up': 'control',
   rollout: 'rollout',
   drift: 'rollout',
@@ -102,7 +116,7 @@ export interface Jobs {
 
 export function createJobs(redis: Redis): Jobs {
   const queues = new Map(
-    QUEUES.map((name) => [name, new Queue<StoredJob>(name, { connection: redis, prefix: PREFIX })]),
+    QUEUES.map((name) => [name, new Queue<StoredJob>(name, { connection: redis, prefix: prefixOf(redis) })]),
   );
   // The connection reports its own errors.
   for (const queue of queues.values()) queue.on('error', () => {});

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Redis } from 'ioredis';
 import { stopwatch } from '../cluster/lease/holder.ts';
+import type { Redis } from './redis.ts';
 import { redisKey } from './redis.ts';
 
 // A lock that went with Redis's data is taken again by its holder.
@@ -21,7 +21,7 @@ export interface Lock {
 
 /** Null if another holds it. The queue alone is not enough: a job that it has lost sight of still runs. */
 export async function takeLock(redis: Redis, name: string, leaseMs: number): Promise<Lock | null> {
-  const [key, token] = [redisKey('lock', name), randomUUID()];
+  const [key, token] = [redisKey(redis, 'lock', name), randomUUID()];
   const take = async (): Promise<boolean> => (await redis.eval(TAKE, 1, key, token, leaseMs)) === 1;
   let age = stopwatch();
   if (!(await take())) return null;

@@ -1,4 +1,4 @@
-import type { Redis } from 'ioredis';
+import type { Redis } from './redis.ts';
 import { redisKey } from './redis.ts';
 
 type Labels = Readonly<Record<string, string>>;
@@ -19,7 +19,7 @@ export interface Metrics {
 }
 
 export function createMetrics(redis: Redis): Metrics {
-  const key = redisKey('metrics');
+  const key = redisKey(redis, 'metrics');
   const ignore = (): void => {};
   return {
     count: (name, labels) => void redis.hincrby(key, seriesName(name, labels), 1).catch(ignore),

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { Redis } from 'ioredis';
 import { digest } from '../common/digest.ts';
 import {
   type Check,
@@ -11,6 +10,7 @@ import {
   type Thread,
 } from '../forge/forge.ts';
 import { POSTPONE, PUT, SENT } from './outbox-scripts.ts';
+import type { Redis } from './redis.ts';
 import { decode, encode, redisKey } from './redis.ts';
 import * as schemas from './schemas.ts';
 
@@ -62,11 +62,15 @@ export class Outbox {
   }
 
   #keys(quota: string, key: string): [string, string, string] {
-    return [redisKey('outbox', 'item', key), this.#lane(quota, 'result'), this.#lane(quota, 'progress')];
+    return [
+      redisKey(this.#redis, 'outbox', 'item', key),
+      this.#lane(quota, 'result'),
+      this.#lane(quota, 'progress'),
+    ];
   }
 
   #lane(quota: string, lane: Lane): string {
-    return redisKey('outbox', lane, quota);
+    return redisKey(this.#redis, 'outbox', lane, quota);
   }
 
   /** `sequence` is when the work behind the message began. True if there is something new to send. */
@@ -78,7 +82,7 @@ export class Outbox {
     const key = digest(stateKey(message.repo), message.write.type, ...subjectOf(message.write).map(String));
     const text = encode(message);
     const { lane, sequence, now, force } = options;
-    const keys = [...this.#keys(quota, key), redisKey('outbox', 'quotas')];
+    const keys = [...this.#keys(quota, key), redisKey(this.#redis, 'outbox', 'quotas')];
     return (
       (await this.#redis.eval(
         PUT,
@@ -103,7 +107,7 @@ export class Outbox {
     const pending: Pending[] = [];
     for (const key of keys) {
       const [text, hash, receipt, failures] = await this.#redis.hmget(
-        redisKey('outbox', 'item', key),
+        redisKey(this.#redis, 'outbox', 'item', key),
         'letter',
         'hash',
         'receipt',
@@ -138,7 +142,7 @@ export class Outbox {
   }
 
   quotas(): Promise<string[]> {
-    return this.#redis.smembers(redisKey('outbox', 'quotas'));
+    return this.#redis.smembers(redisKey(this.#redis, 'outbox', 'quotas'));
   }
 
   async size(): Promise<number> {
@@ -147,7 +151,7 @@ export class Outbox {
   }
 
   async spend(quota: string, now: number): Promise<void> {
-    const key = redisKey('outbox', 'spent', quota);
+    const key = redisKey(this.#redis, 'outbox', 'spent', quota);
     await this.#redis
       .multi()
       .zadd(key, now, randomUUID())
@@ -158,16 +162,21 @@ export class Outbox {
 
   async spent(quota: string, now: number): Promise<{ minute: number; hour: number }> {
     const since = (ms: number): Promise<number> =>
-      this.#redis.zcount(redisKey('outbox', 'spent', quota), now - ms, '+inf');
+      this.#redis.zcount(redisKey(this.#redis, 'outbox', 'spent', quota), now - ms, '+inf');
     const [minute, hour] = await Promise.all([since(60_000), since(HOUR_MS)]);
     return { minute, hour };
   }
 
   async pause(quota: string, ms: number): Promise<void> {
-    await this.#redis.set(redisKey('outbox', 'paused', quota), 1, 'PX', Math.max(Math.ceil(ms), 1));
+    await this.#redis.set(
+      redisKey(this.#redis, 'outbox', 'paused', quota),
+      1,
+      'PX',
+      Math.max(Math.ceil(ms), 1),
+    );
   }
 
   async pausedMs(quota: string): Promise<number> {
-    return Math.max(await this.#redis.pttl(redisKey('outbox', 'paused', quota)), 0);
+    return Math.max(await this.#redis.pttl(redisKey(this.#redis, 'outbox', 'paused', quota)), 0);
   }
 }

@@ -4,7 +4,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { codeOf, InputError } from '../common/errors.ts';
-import { connectRedis } from './redis.ts';
+import { connectRedis } from './connect.ts';
 
 /** The longest path that a Unix socket may have on every platform. */
 const MAX_SOCKET = 103;

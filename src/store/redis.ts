@@ -1,64 +1,19 @@
-import { Redis } from 'ioredis';
+import type { Cluster, Redis as Server } from 'ioredis';
 import type { ZodType } from 'zod';
-import { InputError, messageOf } from '../common/errors.ts';
 
-export const PREFIX = 'wavegate';
+export type Redis = Server | Cluster;
 
-export function redisKey(...parts: readonly (string | number)[]): string {
-  return [PREFIX, ...parts].join(':');
+/** In cluster mode the braces keep every key in one slot, which the scripts need. */
+export const prefixOf = (redis: Redis): string => (redis.isCluster ? '{wavegate}' : 'wavegate');
+
+export function redisKey(redis: Redis, ...parts: readonly (string | number)[]): string {
+  return [prefixOf(redis), ...parts].join(':');
 }
 
-/** A password may be in the query too. */
-function describe(address: string): string {
-  return address.replace(/\/\/.*@/s, '//').replace(/\?.*/s, '');
-}
-
-/** Pieces of a password that was not escaped would be taken for the host, and so be named in errors. */
-function checkAddress(address: string): void {
-  const url = URL.canParse(address) ? new URL(address) : null;
-  if (
-    !address.includes('@') ||
-    (url?.host && !`${url.pathname}${url.search}${url.hash}`.includes('@')) ||
-    address.startsWith('/')
-  )
-    return;
-  throw new InputError(
-    'WAVEGATE_REDIS_URL is no valid URL. Percent-encode its password, as in redis://:a%2Fb@host:6379.',
-  );
-}
-
-/**
- * `address` is a URL or a socket's path. A patient connection waits out an outage; an impatient one fails
- * at once, so that a webhook is refused and not left hanging.
- */
-export async function connectRedis(
-  address: string,
-  mode: 'patient' | 'impatient',
-  onError: (error: Error) => void,
-): Promise<Redis> {
-  checkAddress(address);
-  const redis = new Redis(address, {
-    lazyConnect: true,
-    retryStrategy: (attempt) => Math.min(attempt * 100, 2000),
-    ...(mode === 'patient'
-      ? { maxRetriesPerRequest: null }
-      : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: 5000 }),
-  });
-  let first: unknown;
-  const remember = (error: Error): void => {
-    first ??= error;
-  };
-  redis.on('error', remember);
-  try {
-    await redis.connect();
-    await redis.ping();
-  } catch (error) {
-    redis.disconnect();
-    throw new InputError(
-      `Redis at ${describe(address)} cannot be reached: ${messageOf(first ?? error)}. Check WAVEGATE_REDIS_URL.`,
-    );
-  }
-  return redis.off('error', remember).on('error', onError);
+/** Writes two keys in one script, as jobs do. A replica, a full server and a sharded proxy all answer a ping. */
+export async function proveWrite(redis: Redis): Promise<string> {
+  const script = "for _, key in ipairs(KEYS) do redis.call('SET', key, 1, 'PX', 1000) end return 'OK'";
+  return String(await redis.eval(script, 2, redisKey(redis, 'probe', 1), redisKey(redis, 'probe', 2)));
 }
 
 /** Every stored value carries its format's version. */
@@ -86,7 +41,9 @@ export function decode<T>(text: string | null, schema: ZodType): T | null {
 
 /** Redis's own clock in microseconds, which orders the work of all processes and survives the loss of its data. */
 export async function nextSequence(redis: Redis): Promise<number> {
-  const [seconds, micros] = await redis.time();
+  // With a key, so that in cluster mode it is always the same server's.
+  const time = await redis.eval("return redis.call('TIME')", 1, redisKey(redis));
+  const [seconds, micros] = Array.isArray(time) ? time : [];
   return Number(seconds) * 1e6 + Number(micros);
 }
 
@@ -107,17 +64,17 @@ export function table<T extends object>(
 ): Table<T> {
   return {
     async get(id) {
-      return decode<T>(await redis.get(redisKey(name, id)), schema);
+      return decode<T>(await redis.get(redisKey(redis, name, id)), schema);
     },
     async getAll(ids) {
-      const texts = ids.length > 0 ? await redis.mget(ids.map((id) => redisKey(name, id))) : [];
+      const texts = ids.length > 0 ? await redis.mget(ids.map((id) => redisKey(redis, name, id))) : [];
       return texts.flatMap((text) => decode<T>(text, schema) ?? []);
     },
     async put(id, value) {
-      await redis.set(redisKey(name, id), encode(value), 'PX', keepMs);
+      await redis.set(redisKey(redis, name, id), encode(value), 'PX', keepMs);
     },
     async create(id, value) {
-      return (await redis.set(redisKey(name, id), encode(value), 'PX', keepMs, 'NX')) !== null;
+      return (await redis.set(redisKey(redis, name, id), encode(value), 'PX', keepMs, 'NX')) !== null;
     },
   };
 }

@@ -1,5 +1,5 @@
-import type { Redis } from 'ioredis';
 import { type RepoRef, stateKey } from '../forge/forge.ts';
+import type { Redis } from './redis.ts';
 import { table } from './redis.ts';
 import * as schemas from './schemas.ts';
 

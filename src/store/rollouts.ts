@@ -1,8 +1,8 @@
-import type { Redis } from 'ioredis';
 import { type RepoRef, stateKey, type Thread } from '../forge/forge.ts';
 import type { CheckLevel } from '../report/rollout/checks.ts';
 import type { RolloutView } from '../report/rollout/view.ts';
 import type { ShownSources } from '../review/review.ts';
+import type { Redis } from './redis.ts';
 import { encode, nextSequence, redisKey, type Table, table } from './redis.ts';
 import * as schemas from './schemas.ts';
 
@@ -59,7 +59,6 @@ export type Halt =
   | { readonly reason: 'superseded'; readonly by: string };
 
 const LISTED = 200;
-const OPEN = redisKey('open-rollouts');
 
 // The rollout is listed in the same step, so that the catch-up and the commands find every one that exists.
 const WRITE = `
@@ -84,12 +83,14 @@ redis.call('SET', lastTurn, turn, 'PX', keep) ${WRITE}`;
 export class Rollouts {
   readonly #redis: Redis;
   readonly #keepMs: number;
+  readonly #openKey: string;
   readonly #table: Table<Rollout>;
   readonly #halts: Table<Halt>;
 
   constructor(redis: Redis, keepMs: number) {
     this.#redis = redis;
     this.#keepMs = keepMs;
+    this.#openKey = redisKey(this.#redis, 'open-rollouts');
     this.#table = table(redis, 'rollout', schemas.rollout, keepMs);
     this.#halts = table(redis, 'halt', schemas.halt, keepMs);
   }
@@ -100,7 +101,12 @@ export class Rollouts {
 
   async #write(script: string, rollout: Rollout, fencingToken: number, open: boolean): Promise<boolean> {
     const { id, repo, createdAt } = rollout;
-    const keys = [redisKey('rollout', id), redisKey('turn', id), OPEN, redisKey('rollouts', stateKey(repo))];
+    const keys = [
+      redisKey(this.#redis, 'rollout', id),
+      redisKey(this.#redis, 'turn', id),
+      this.#openKey,
+      redisKey(this.#redis, 'rollouts', stateKey(repo)),
+    ];
     const values = [
       id,
       encode(rollout),
@@ -120,7 +126,7 @@ export class Rollouts {
   /** Shuts out any job that had the rollout before. The fencing token is also the sequence of its messages. */
   async takeFencingToken(id: string): Promise<number> {
     const fencingToken = await nextSequence(this.#redis);
-    await this.#redis.set(redisKey('turn', id), fencingToken, 'PX', this.#keepMs);
+    await this.#redis.set(redisKey(this.#redis, 'turn', id), fencingToken, 'PX', this.#keepMs);
     return fencingToken;
   }
 
@@ -131,19 +137,19 @@ export class Rollouts {
 
   /** Null once Redis has lost its data. */
   async turnOf(id: string): Promise<number | null> {
-    return Number(await this.#redis.get(redisKey('turn', id))) || null;
+    return Number(await this.#redis.get(redisKey(this.#redis, 'turn', id))) || null;
   }
 
   openIds(): Promise<string[]> {
-    return this.#redis.smembers(OPEN);
+    return this.#redis.smembers(this.#openKey);
   }
 
   async isOpen(id: string): Promise<boolean> {
-    return (await this.#redis.sismember(OPEN, id)) === 1;
+    return (await this.#redis.sismember(this.#openKey, id)) === 1;
   }
 
   async forget(id: string): Promise<void> {
-    await this.#redis.srem(OPEN, id);
+    await this.#redis.srem(this.#openKey, id);
   }
 
   async open(repo: RepoRef): Promise<Rollout[]> {
@@ -153,7 +159,9 @@ export class Rollouts {
 
   /** Newest first. */
   async recent(repo: RepoRef, most = 50): Promise<Rollout[]> {
-    return this.#table.getAll(await this.#redis.zrevrange(redisKey('rollouts', stateKey(repo)), 0, most - 1));
+    return this.#table.getAll(
+      await this.#redis.zrevrange(redisKey(this.#redis, 'rollouts', stateKey(repo)), 0, most - 1),
+    );
   }
 
   /** A cancel outranks a newer commit. */
@@ -163,7 +171,8 @@ export class Rollouts {
 
   /** A rollout that is taken up again may be of the newest commit once more. A cancel stands. */
   async reinstate(id: string): Promise<void> {
-    if ((await this.haltOf(id))?.reason === 'superseded') await this.#redis.del(redisKey('halt', id));
+    if ((await this.haltOf(id))?.reason === 'superseded')
+      await this.#redis.del(redisKey(this.#redis, 'halt', id));
   }
 
   haltOf(id: string): Promise<Halt | null> {

@@ -80,6 +80,14 @@ export const repositoryKey = z.object({ key: z.string() });
 export const push = z.object({ at: z.number(), foundAt: z.number().optional() });
 export const observation = z.object({ renderHash: z.string(), heals: z.number(), healedAt: z.number() });
 export const statuses = z.object({ targets: shown });
+export const visit = z.object({
+  at: z.number(),
+  activity: z.string().nullable(),
+  activeAt: z.number(),
+  deploys: z.boolean().nullable(),
+});
+export const registered = z.object({ ids: texts });
+export const answer = z.object({ result: z.object({ type: z.string() }) });
 export const mark = z.object({});
 export const reviewing = z.object({ head: z.string(), sequence: z.number() });
 export const recovery = z.object({ since: z.number(), done: z.boolean() });

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Redis } from 'ioredis';
 import { type RepoInfo, type RepoRef, stateKey } from '../forge/forge.ts';
+import type { CommandResult } from '../report/command-reply.ts';
 import type { TargetStatus } from '../report/rollout/target-status.ts';
 import { createAudit } from './audit.ts';
 import { createConfirmations } from './confirmations.ts';
@@ -8,7 +8,8 @@ import { createJobs } from './jobs.ts';
 import { takeLock } from './lock.ts';
 import { createMetrics } from './metrics.ts';
 import { Outbox } from './outbox.ts';
-import { nextSequence, redisKey, table } from './redis.ts';
+import type { Redis } from './redis.ts';
+import { nextSequence, proveWrite, redisKey, table } from './redis.ts';
 import { createRepositories } from './repositories.ts';
 import type { StoredReview } from './reviews.ts';
 import { Rollouts } from './rollouts.ts';
@@ -26,6 +27,16 @@ export interface Observation
   readonly renderHash: string;
   readonly heals: number;
   readonly healedAt: number;
+}
+
+export interface Visit {
+  readonly at: number;
+  /** The forge's mark of the repository's activity. */
+  readonly activity: string | null;
+  /** When that mark last changed, or zero. */
+  readonly activeAt: number;
+  /** Whether it has deployed anything. Null until it has been fetched. */
+  readonly deploys: boolean | null;
 }
 
 export type Store = ReturnType<typeof createStore>;
@@ -68,10 +79,16 @@ export function createStore(redis: Redis, keepMs: number) {
     ),
     /** By repository: the time from which its comments have yet to be searched for missed commands. */
     commentCursors: table<{ readonly from: number }>(redis, 'comment-cursor', schemas.commentCursor, keepMs),
+    /** By repository: what the catch-up last saw of it. */
+    visits: table<Visit>(redis, 'visit', schemas.visit, keepMs),
+    /** Under `all`: the repositories that the last catch-up found in the clusters. */
+    registered: table<{ readonly ids: readonly string[] }>(redis, 'registered', schemas.registered, keepMs),
+    /** By the id of a command that came with no comment. */
+    answers: table<{ readonly result: CommandResult }>(redis, 'answer', schemas.answer, keepMs),
     pages,
     lock: (name: string, leaseMs: number) => takeLock(redis, name, leaseMs),
     sequence: (): Promise<number> => nextSequence(redis),
-    ping: (): Promise<string> => redis.ping(),
+    ping: (): Promise<string> => proveWrite(redis),
 
     /** The same unguessable token for the same subject. */
     async tokenFor(subject: PageSubject): Promise<string> {
@@ -85,7 +102,7 @@ export function createStore(redis: Redis, keepMs: number) {
 
     /** How often this has happened in the current window, this time included. */
     async tally(name: string, windowMs: number): Promise<number> {
-      const key = redisKey('tally', name);
+      const key = redisKey(redis, 'tally', name);
       const [, [, count] = []] =
         (await redis.multi().set(key, 0, 'PX', Math.ceil(windowMs), 'NX').incr(key).exec()) ?? [];
       return Number(count);

@@ -1,7 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { connectRedis } from '../../src/store/redis.ts';
+import { connectRedis } from '../../src/store/connect.ts';
 import { runCli, spawnCli } from '../lab/cli.ts';
 import { startControlPlane } from '../lab/control-plane.ts';
 import { eventually } from '../lab/eventually.ts';

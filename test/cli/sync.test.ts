@@ -70,13 +70,13 @@ describe.concurrent('wavegate sync PATH', () => {
     expect(stdout + stderr).not.toContain('\u001b');
   });
 
-  it('refuses an app with an encrypted object before it writes anything', async () => {
+  it('refuses an app that it cannot decrypt before it writes anything', async () => {
     const app = await pathApp();
-    const { code, stderr } = await app.sync([
+    const { code, stdout } = await app.sync([
       configMap('plain'),
       encrypted(secret('db', { password: enc('a') })),
     ]);
-    expect([code, stderr]).toEqual([1, expect.stringContaining('Secret/db is encrypted with SOPS')]);
+    expect([code, stdout]).toEqual([1, expect.stringContaining('all.yaml cannot be decrypted')]);
     expect((await lab.plane.api('GET', `/api/v1/namespaces/${app.namespace}/configmaps/plain`)).status).toBe(
       404,
     );

@@ -1,4 +1,6 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { delimiter, dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
@@ -7,6 +9,7 @@ import { connect } from '../../src/cluster/connect.ts';
 import { parseJson } from '../../src/cluster/http/parse-json.ts';
 import { proxyFromEnvironment } from '../../src/cluster/http/proxy-choice.ts';
 import { toJson } from '../../src/manifest/json.ts';
+import { listen } from '../lab/ports.ts';
 import { temporaryFolder } from '../lab/processes.ts';
 
 const folder = temporaryFolder('kubeconfig');
@@ -120,4 +123,45 @@ test('parsing undoes toJson, for long integers and for text that looks like them
     }),
     { seed: 1 },
   );
+});
+
+test('trusts a certificate authority that is no root, as kubectl does', async () => {
+  const at = (name: string) => join(folder.path, name);
+  const issue = (name: string, ...more: string[]) =>
+    execFileSync(
+      'openssl',
+      [
+        'req',
+        '-x509',
+        '-newkey',
+        'ed25519',
+        '-nodes',
+        '-subj',
+        `/CN=${name}`,
+        '-keyout',
+        at(`${name}.key`),
+        '-out',
+        at(name),
+        ...more,
+      ],
+      { stdio: 'pipe' },
+    );
+  const by = (name: string) => ['-CA', at(name), '-CAkey', at(`${name}.key`)];
+  issue('root');
+  issue('other');
+  issue('intermediate', ...by('root'));
+  issue('server', ...by('intermediate'), '-addext', 'subjectAltName=IP:127.0.0.1');
+  const server = createServer(
+    { cert: readFileSync(at('server')), key: readFileSync(at('server.key')) },
+    (_, response) => response.end('{"resources":[{"name":"pods","kind":"Pod","namespaced":true}]}'),
+  );
+  const port = await listen(server);
+  const ask = async (authority: string) => {
+    const cluster = `server: "https://127.0.0.1:${port}", certificate-authority: "${at(authority)}"`;
+    const client = await connect({ kubeconfig: write(`${authority}.yaml`, config({ cluster })) });
+    return client.kind('v1', 'Pod').finally(() => client.close());
+  };
+  expect(await ask('intermediate')).toEqual({ namespaced: true });
+  await expect(ask('other')).rejects.toThrow('certificate');
+  server.close();
 });

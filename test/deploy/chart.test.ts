@@ -67,6 +67,55 @@ describe('the chart', () => {
       expect(rights(component)).toEqual([false, false, 'RuntimeDefault']);
   });
 
+  it("takes a company's usual values", () => {
+    const objects = render({
+      ...VALUES,
+      image: { digest: `sha256:${'a'.repeat(64)}` },
+      podLabels: { team: 'platform', 'app.kubernetes.io/component': 'other' },
+      podSecurityContext: { runAsUser: null },
+      serviceAccount: { name: 'deployer' },
+      extraVolumes: [{ name: 'tools', emptyDir: {} }],
+      extraVolumeMounts: [{ name: 'tools', mountPath: '/opt/tools' }],
+      initContainers: [{ name: 'copy', image: 'tools:1' }],
+      affinity: { nodeAffinity: {} },
+      topologySpreadConstraints: [{ maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'DoNotSchedule' }],
+      priorityClassName: 'high',
+      podDisruptionBudget: { enabled: true },
+      serviceMonitor: { enabled: true },
+    });
+    expect(podOf(objects, 'rollout')).toMatchObject({
+      serviceAccountName: 'deployer',
+      priorityClassName: 'high',
+      affinity: { nodeAffinity: {} },
+      initContainers: [{ name: 'copy', securityContext: { allowPrivilegeEscalation: false } }],
+      topologySpreadConstraints: [
+        { labelSelector: { matchLabels: { 'app.kubernetes.io/component': 'rollout' } } },
+      ],
+      containers: [
+        {
+          image: `wavegate@sha256:${'a'.repeat(64)}`,
+          volumeMounts: expect.arrayContaining([{ name: 'tools', mountPath: '/opt/tools' }]),
+        },
+      ],
+    });
+    for (const component of ['server', 'redis'])
+      expect(podOf(objects, component).securityContext).toEqual({
+        runAsNonRoot: true,
+        seccompProfile: { type: 'RuntimeDefault' },
+      });
+    const ofKind = (kind) => objects.filter((it) => it.kind === kind);
+    expect(ofKind('StatefulSet')[0].spec.template.metadata.labels).toMatchObject({
+      team: 'platform',
+      'app.kubernetes.io/component': 'redis',
+    });
+    expect(ofKind('RoleBinding').every(({ subjects }) => subjects[0].name === 'deployer')).toBe(true);
+    expect([ofKind('PodDisruptionBudget').length, ofKind('ServiceMonitor').length]).toEqual([3, 1]);
+    expect(
+      podOf(render({ securityContext: { runAsUser: null } }), 'server').securityContext.runAsUser,
+    ).toBeUndefined();
+    expect(podOf(render({}), 'redis').securityContext).toMatchObject({ runAsUser: 999, fsGroup: 999 });
+  });
+
   it('grants nothing unless this cluster is configured, and can use an outside Redis', () => {
     const objects = render({ redis: { bundled: false } });
     expect(objects.filter(({ kind }) => /Role|StatefulSet|Namespace/.test(kind))).toEqual([]);

@@ -147,6 +147,13 @@ describe('the GitLab job', () => {
     expect(log).not.toContain('production');
   });
 
+  it('starts no pipeline of its own, and compares a branch with the default one', () => {
+    expect(job.rules ?? job.only).toBeUndefined();
+    const { root } = pullRequest('soon');
+    expect(run(root, { CI_COMMIT_BRANCH: 'change', CI_DEFAULT_BRANCH: 'main' }).status).toBe(1);
+    expect(run(root, { CI_COMMIT_BRANCH: 'main', CI_DEFAULT_BRANCH: 'main' }).status).toBe(0);
+  });
+
   it('fails on a blocking risk, and still leaves the plan', () => {
     const { root, first } = pullRequest('soon');
     const { status, log, artifact } = run(root, {

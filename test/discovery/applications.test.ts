@@ -91,11 +91,7 @@ describe('an Application', () => {
       { repoURL: URL, path: 'x', plugin: { name: 'vault' } },
     ];
     const { apps } = await discovered({ 'a.yaml': application('redis', {}, { sources }) });
-    expect(apps.redis.sources).toEqual([
-      remote,
-      { ref: 'values' },
-      { path: 'x', unsupported: expect.stringContaining('vault') },
-    ]);
+    expect(apps.redis.sources).toEqual([remote, { ref: 'values' }, { path: 'x', plugin: { name: 'vault' } }]);
   });
 
   it('names a destination as the server does, or by its host', async () => {

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createRequire } from 'node:module';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import type { Annotation, RepoApi } from '../../src/forge/forge.ts';
@@ -226,7 +227,33 @@ describe('registering the App', () => {
   });
 });
 
+describe('conditional requests', () => {
+  it('cost nothing while the answer is the same, and give the new one when it is not', async () => {
+    const { repo, api } = await rig.open('Acme/quiet');
+    await api.openPullRequests();
+    expect(await api.openPullRequests()).toEqual([]);
+    expect(rig.lab.requests.at(-1)?.status).toBe(304);
+    await proposal(repo, 'news');
+    expect(await api.openPullRequests()).toHaveLength(1);
+  });
+});
+
 describe("GitHub's published schemas", () => {
+  it('give each call above a permission that app.yml asks for', () => {
+    const { paths } = createRequire(import.meta.url)(
+      '@octokit/app-permissions/generated/api.github.com.json',
+    );
+    const needs = [...new Set(rig.lab.requests.flatMap(({ route }) => route ?? []))].flatMap((route) => {
+      const [method, path] = route.split(' ');
+      return paths[path]?.[method] ? [{ route, ...paths[path][method] }] : [];
+    });
+    expect(needs.length).toBeGreaterThan(12);
+    const granted = manifest.default_permissions;
+    expect(
+      needs.filter(({ permission, access }) => ![access, 'write'].includes(granted[permission])),
+    ).toEqual([]);
+  });
+
   it('fit every request, answer and webhook above, and catch planted mistakes', async () => {
     const { requests, webhooks } = rig.lab;
     const sample = requests.find(

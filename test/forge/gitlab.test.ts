@@ -249,6 +249,67 @@ describe('on GitLab', () => {
     });
   });
 
+  describe('a status only ever adds a gate', () => {
+    it.each([
+      ['failed', 'merge-request'],
+      ['skipped', 'merge-request'],
+      ['failed', 'branch'],
+    ] as const)('to a %s %s pipeline with no job', async (jobless, where) => {
+      const { head, number, on } = await proposal(repo, `${jobless}-${where}`);
+      await repo.runPipeline(number, { jobless, on: where });
+      for (const state of ['running', 'success', 'failure', 'success'] as const) {
+        await api.setCheck(check(head, on, { state }), null);
+        expect(await canMerge(number)).toBe(false);
+      }
+      await repo.runPipeline(number, { on: where });
+      await api.setCheck(check(head, on), null);
+      expect(await canMerge(number)).toBe(true);
+    });
+
+    it("when it is a rollout's, on a branch that has a merge request", async () => {
+      const { head, number } = await proposal(repo, 'deployed');
+      await repo.runPipeline(number, { jobless: 'failed', on: 'branch' });
+      await api.setCheck(check(head, { branch: 'deployed' }, { name: 'wavegate/staging' }), null);
+      expect(await canMerge(number)).toBe(false);
+    });
+
+    it('to a merge train that squashes', async () => {
+      const { head, number, on } = await proposal(repo, 'train');
+      await repo.runPipeline(number, { on: 'squashed-train' });
+      await api.setCheck(check(head, on, { state: 'failure' }), null);
+      expect(await canMerge(number)).toBe(false);
+    });
+
+    it('on an older server, where finishing an overtaken status would make its pipeline the head', async () => {
+      rig.lab.instance.version = '17.2.0';
+      onTestFinished(() => void (rig.lab.instance.version = '18.11.0'));
+      const old = await apiOf(await rig.connect(), repo);
+      const { head, number, on } = await proposal(repo, 'older');
+      await old.setCheck(check(head, on, { state: 'running' }), null);
+      await repo.runPipeline(number, { job: 'failed' });
+      await old.setCheck(check(head, on), null);
+      expect(await canMerge(number)).toBe(false);
+    });
+  });
+
+  it('is diagnosed with an old version, a paused webhook and a branch that no one may merge into', async () => {
+    const sick = await rig.open('Acme/sick');
+    const project = rig.lab.instance.projects.at(-1);
+    project.hooks.push({ url: 'https://wavegate.test/api/gitlab/webhooks', alert_status: 'disabled' });
+    project.mergeLevel = 0;
+    rig.lab.instance.version = '16.11.0';
+    onTestFinished(() => void (rig.lab.instance.version = '18.11.0'));
+    const found = await (await apiOf(await rig.connect(), sick.repo)).diagnose(REQUIRED_CHECK, [
+      'main',
+      'staging',
+    ]);
+    expect(found.filter(({ ok }) => !ok).map(({ subject }) => subject)).toEqual([
+      'version',
+      'webhook',
+      'branch main',
+    ]);
+  });
+
   describe('a token', () => {
     const refusal = (words: string) => ({ kind: 'refused', message: expect.stringContaining(words) });
     const faults = async (subject: RepoApi) =>

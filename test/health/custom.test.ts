@@ -200,3 +200,30 @@ describe('the table', () => {
     expect(keys.filter((key, index) => keys.indexOf(key) !== index)).toEqual([]);
   });
 });
+
+describe('a kind that no row describes', () => {
+  const is = (type, status, reason = '') => ({ type, status, reason });
+  const judged = (status, spec = {}) =>
+    assess({ apiVersion: 'example.test/v1', kind: 'Thing', metadata: { name: 'a' }, spec, status });
+
+  it.each([
+    [{ conditions: [is('SpecError', 'True')] }, 'Degraded'],
+    [{ conditions: [is('Advertised', 'False', 'AdvertiseError')] }, 'Degraded'],
+    [{ conditions: [is('Deployed', 'True'), is('PartsHealthy', 'False', 'Progressing')] }, 'Progressing'],
+    [{ conditions: [is('Ready', 'True'), is('Healthy', 'False')] }, 'Degraded'],
+    [{ conditions: [] }, 'Progressing'],
+    [{ parents: [{ conditions: [is('Accepted', 'False', 'Invalid')] }] }, 'Degraded'],
+    [{ clusterStatus: 'UpdateFailed' }, 'Degraded'],
+    [{ racks: { a: { members: 3, readyMembers: 1 } } }, 'Progressing'],
+    [{ state: 'RUNNING', failedTasksCount: 1 }, 'Degraded'],
+    [{ conditions: [is('Ready', 'True'), is('BackupReady', 'False', 'Disabled')] }, 'Healthy'],
+    [{ conditions: [is('Ready', 'True')], history: [{ phase: 'Failed' }] }, 'Healthy'],
+  ])('with the status %j is %s', (status, expected) => {
+    expect(judged(status)?.status).toBe(expected);
+  });
+
+  it('is a guess unless a condition sums it up', () => {
+    expect(judged({ phase: 'Running' })).toMatchObject({ status: 'Healthy', guessed: true });
+    expect(judged({ conditions: [is('Ready', 'True')] })?.guessed).toBeUndefined();
+  });
+});

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
+import { genericHealth } from '../../src/health/custom/generic.ts';
 import { vectors } from '../support/vectors.ts';
 import { assess } from './support.ts';
 
@@ -7,11 +7,9 @@ const builtin = vectors('argo-health-builtin');
 const custom = vectors('argo-health-custom');
 
 const verdict = (status = 'Healthy') => ({ Healthy: 'pass', Degraded: 'fail' })[status] ?? 'wait';
-/** The fifth of the cases that no rule was written from. */
-const heldOut = (each) => createHash('sha256').update(each.case).digest()[0] % 5 === 0;
 
-function score(name, cases) {
-  const judged = cases.map(({ object, status }) => ({ health: assess(object), theirs: verdict(status) }));
+function score(name, cases, judge = assess) {
+  const judged = cases.map(({ object, status }) => ({ health: judge(object), theirs: verdict(status) }));
   const agreed = judged.filter(({ health, theirs }) => verdict(health?.status) === theirs).length;
   const unhealthy = judged.filter(({ theirs }) => theirs !== 'pass');
   const passed = unhealthy.filter(({ health }) => verdict(health?.status) === 'pass').length;
@@ -29,11 +27,13 @@ describe.skipIf(builtin.length === 0)("Argo CD's fixtures", () => {
     );
   });
 
-  it('get the same verdict for 85% of custom resources, and at most 3% of the unhealthy ones pass', () => {
+  it('get the same verdict for 90% of custom resources, and at most 3% of the unhealthy ones pass', () => {
     const all = score('all', custom);
     // Printed for docs/health.md. The target is set on all cases.
-    score('held out', custom.filter(heldOut));
-    expect(all.agreed).toBeGreaterThanOrEqual(0.85);
+    score('general rules alone', custom, (object) =>
+      object.metadata?.deletionTimestamp ? assess(object) : genericHealth(object),
+    );
+    expect(all.agreed).toBeGreaterThanOrEqual(0.9);
     expect(all.passed).toBeLessThanOrEqual(0.03);
   });
 });

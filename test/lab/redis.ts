@@ -20,7 +20,8 @@ async function answersPing(port: number): Promise<boolean> {
   }
 }
 
-export async function startRedis(): Promise<Redis> {
+/** `more` gives further settings, from the port and the folder. */
+export async function startRedis(more = (_port: number, _folder: string) => ({})): Promise<Redis> {
   const folder = temporaryFolder('redis');
   const port = await freePort();
   const settings = {
@@ -32,12 +33,13 @@ export async function startRedis(): Promise<Redis> {
     // Each write still reaches the kernel before its reply, which is enough to outlive the process.
     appendfsync: 'no',
     'maxmemory-policy': 'noeviction',
+    ...more(port, folder.path),
   };
   let daemon: Daemon;
   const start = () => {
     daemon = startDaemon(
       'redis-server',
-      Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]),
+      Object.entries(settings).flatMap(([name, value]) => [`--${name}`, ...value.split(' ')]),
     );
     return daemon.ready(() => answersPing(port));
   };

@@ -10,7 +10,7 @@ import { inventoryOf } from '../../src/state/record.ts';
 import { lastAttempt, rollbackRevision } from '../../src/state/revisions.ts';
 import { environmentRecord, targetRecord } from '../../src/state/stored.ts';
 import { readJob } from '../../src/store/jobs.ts';
-import { decode, PREFIX, redisKey } from '../../src/store/redis.ts';
+import { decode, redisKey } from '../../src/store/redis.ts';
 import { reviewId } from '../../src/store/reviews.ts';
 import { halt } from '../../src/store/schemas.ts';
 import { startStore } from '../support/store.ts';
@@ -96,7 +96,7 @@ describe('in Redis', () => {
   });
 
   it('a queued job is still queued', async () => {
-    const queue = new Queue('control', { connection: redis, prefix: PREFIX });
+    const queue = new Queue('control', { connection: redis, prefix: 'wavegate' });
     const jobs = (await queue.getWaiting()).map(({ data }) => readJob(data).job);
     await queue.close();
     expect(jobs).toContainEqual(expect.objectContaining({ type: 'command', body: '/release production' }));
@@ -104,7 +104,7 @@ describe('in Redis', () => {
 
   it('a letter of each type can be sent again, with its receipt', async () => {
     for (const [, key] of sample('outbox'))
-      await redis.zadd(redisKey('outbox', 'result', 'all'), 0, key.split(':').at(-1));
+      await redis.zadd(redisKey(redis, 'outbox', 'result', 'all'), 0, key.split(':').at(-1));
     const letters = await store.outbox.due('all', 'result', 1, 10);
     expect(letters.map(({ write }) => write.type).sort()).toEqual([
       'check',

@@ -1,7 +1,7 @@
 import { Queue } from 'bullmq';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { newRollout, reopenRollout } from '../../src/bot/rollout/queue.ts';
-import { connectRedis, PREFIX } from '../../src/store/redis.ts';
+import { connectRedis } from '../../src/store/connect.ts';
 import { freePort } from '../lab/ports.ts';
 import { startStore } from '../support/store.ts';
 
@@ -18,7 +18,7 @@ afterAll(() => stop());
 it('a job has one timer, however often it books one', async () => {
   for (const ms of [90_000, 80_000, 70_000]) await store.jobs.later({ type: 'rollout', id: 'a' }, ms);
   await store.jobs.later({ type: 'rollout', id: 'b' }, 60_000);
-  const queue = new Queue('outbox', { connection: redis, prefix: PREFIX });
+  const queue = new Queue('outbox', { connection: redis, prefix: 'wavegate' });
   const timers = (await queue.getDelayed()).map(({ data, delay }) => [data.job.job.id, delay]);
   await queue.close();
   expect(timers.sort()).toEqual([

@@ -1,4 +1,4 @@
-import { connectRedis } from '../../src/store/redis.ts';
+import { connectRedis } from '../../src/store/connect.ts';
 import { createStore } from '../../src/store/store.ts';
 import { startRedis } from '../lab/redis.ts';
 

@@ -3,6 +3,8 @@ image:
   repository: wavegate
   # The chart's appVersion unless set.
   tag: ""
+  # sha256:…, which outranks the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -40,6 +42,8 @@ server:
 workers:
   # Such as { type: Localhost, localhostProfile: wavegate.json }.
   seccompProfile: {}
+  # A further Secret of variables that only the rollout workers get, such as SOPS keys.
+  rolloutSecret: ""
   review:
     replicas: 1
     resources:
@@ -81,7 +85,11 @@ rbac:
   # Rules for the whole cluster, as in a ClusterRole.
   clusterRules: []
 
+# The workers' account.
 serviceAccount:
+  create: true
+  # RELEASE-worker unless set.
+  name: ""
   # For a cloud's workload identity.
   annotations: {}
 
@@ -95,7 +103,34 @@ ingress:
 # For the server and the workers.
 extraEnv: []
 podAnnotations: {}
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+# One without a labelSelector spreads each component's own pods.
+topologySpreadConstraints: []
+podDisruptionBudget:
+  # One for each component. Set minAvailable in place of maxUnavailable if you prefer.
+  enabled: false
+  maxUnavailable: 1
+
+# For the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
 
 # For every pod.
 nodeSelector: {}
 tolerations: []
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+# A null runAsUser leaves the user, the group and fsGroup to the platform, as OpenShift needs.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]

@@ -61,7 +61,7 @@ export async function beforeMerge(
   pull: PullRequest,
   typed: readonly string[],
 ): Promise<CommandResult> {
-  const { bot, repo, origin } = request;
+  const { bot, repo } = request;
   const { base, review } = await clearedBeforeMerge(request, environment, pull);
   await refuseIfHeld(request, environment);
   const merge = await repo.mirror.merge(base, pull.head);
@@ -77,7 +77,7 @@ export async function beforeMerge(
     repo.ref,
     halt,
     (old) =>
-      old.preMerge?.number === origin.thread.number &&
+      old.preMerge?.number === pull.number &&
       old.environment === environment.name &&
       old.commit !== pull.head,
   );

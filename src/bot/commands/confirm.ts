@@ -62,8 +62,9 @@ export async function awaitingConfirmation(request: Request): Promise<Rollout[]>
 }
 
 /** A command's deletions are shown in its reply, and a merge's on its commit, for all to see. */
-function isShownHere({ origin: { thread } }: Request, { reply }: Rollout): boolean {
-  return !reply || (reply.thread.kind === thread.kind && reply.thread.number === thread.number);
+function isShownHere({ origin: { thread }, actor }: Request, { reply, actor: starter }: Rollout): boolean {
+  if (!reply) return starter === null || starter === actor.login;
+  return reply.thread.kind === thread?.kind && reply.thread.number === thread.number;
 }
 
 function nothingWaits(elsewhere: readonly Rollout[]): Refused {

@@ -41,12 +41,12 @@ const HANDLERS: Handlers = {
 };
 
 /** A webhook that is delivered again days later must not deploy, or lift a hold. */
-const STALE_MS = 3_600_000;
+export const STALE_MS = 3_600_000;
 /** A fault of the forge or the mirror is tried this often before the reply says so. */
 const QUIET_ATTEMPTS = 5;
 const LOCK_POLL_MS = 100;
 
-function run<Name extends Command['name']>(
+export function runCommand<Name extends Command['name']>(
   request: Request,
   command: Command & { name: Name },
 ): Promise<CommandResult> {
@@ -93,10 +93,10 @@ async function answer(bot: Bot, job: JobOf<'command'>, prelude?: Prelude): Promi
   if (!lasts && bot.clock.now() - job.createdAt > STALE_MS)
     throw new Refused('This comment is over an hour old. If it still holds, comment again.');
   await prelude?.(repo);
-  return run(request, parsed.command);
+  return runCommand(request, parsed.command);
 }
 
-function refusal(error: unknown, attempt: number): CommandResult {
+export function refusal(error: unknown, attempt: number): CommandResult {
   if (error instanceof Refused)
     return { type: 'refused', message: error.message, suggestion: error.suggestion };
   const lasting = isLasting(error) || error instanceof UnreachableError || error instanceof ApiError;
@@ -127,6 +127,16 @@ async function carryOut(bot: Bot, job: JobOf<'command'>, attempt: number, prelud
     ...(refused ? [reaction(job, 'refused')] : []),
   ];
   await post(bot, job.repo, entries, { sequence });
+  await audit(bot, job, result);
+}
+
+export async function audit(
+  bot: Bot,
+  job: Pick<JobOf<'command'>, 'repo' | 'author' | 'body'>,
+  result: CommandResult,
+): Promise<void> {
+  const { store } = bot;
+  const refused = result.type === 'refused';
   const queued = result.type === 'queued' ? result : null;
   const entry = {
     time: timeOf(bot),

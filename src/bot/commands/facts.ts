@@ -1,9 +1,9 @@
 import { shortCommit } from '../../common/plain-text.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { PullRequest } from '../../forge/forge.ts';
+import { PLAN_CHECK } from '../../forge/forge.ts';
 import { timeText } from '../../report/rollout/history.ts';
 import { reviewId, type Shown, type StoredReview } from '../../store/reviews.ts';
-import { PLAN_CHECK } from '../bot.ts';
 import { approvalsOf } from '../review/pull.ts';
 import { ownTargets } from '../rollout/targets.ts';
 import { readEnvironment } from '../state.ts';

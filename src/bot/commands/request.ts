@@ -12,7 +12,8 @@ import { type Draft, queueRollout, rolloutId } from '../rollout/queue.ts';
 /** Where and when a command was given. */
 export interface Origin {
   readonly id: string;
-  readonly thread: Thread;
+  /** Null for a command that came with no comment. */
+  readonly thread: Thread | null;
   /** As it was typed. */
   readonly text: string;
   /** The latest moment at which it can have been written. */
@@ -29,6 +30,8 @@ export interface Request {
   readonly repo: Repo;
   readonly actor: User;
   readonly role: Role;
+  /** The actor is an API token, and so in no team. */
+  readonly isToken?: boolean;
   /** Null on an issue. */
   readonly pull: PullRequest | null;
   readonly origin: Origin;
@@ -111,7 +114,9 @@ export async function authorise(
 ): Promise<void> {
   const { repo, actor, role } = request;
   const teams =
-    kind === 'read' ? [] : await Promise.all(policy.teams.map((team) => repo.api.isMember(actor, team)));
+    kind === 'read' || request.isToken
+      ? []
+      : await Promise.all(policy.teams.map((team) => repo.api.isMember(actor, team)));
   const pull = facts?.pull ?? null;
   const verdict = checkCommand(
     policy,
@@ -171,7 +176,7 @@ export async function answerWithRollout(
     environment: environment.name,
     branch: repo.branchOf(environment),
     actor: actor.login,
-    reply: { thread: origin.thread, marker: replyMarker(origin) },
+    reply: origin.thread && { thread: origin.thread, marker: replyMarker(origin) },
     ...draft,
   });
   return queued(rollout);

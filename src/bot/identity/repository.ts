@@ -1,8 +1,10 @@
 // Follows a repository through renames and transfers, by the forge's id.
+
 import { messageOf } from '../../common/errors.ts';
 import type { Project, ServerConfig } from '../../config/server-config.ts';
 import type { Forge, RepoRef } from '../../forge/forge.ts';
 import { projectNaming, projectOf } from '../../policy/project.ts';
+import type { RepositoryRecord } from '../../state/repository.ts';
 import { listRepositories } from '../../state/repository.ts';
 import { type Bot, forgeOf } from '../bot.ts';
 import { clustersFor } from '../clusters.ts';
@@ -40,9 +42,9 @@ export async function identify(bot: Bot, ref: RepoRef): Promise<RepoRef> {
   return currentRef(bot, ref);
 }
 
-/** Takes from the clusters the former names that Redis has lost. Gives the repositories that gained one. */
-export async function restoreFormerNames(bot: Bot, refs: readonly RepoRef[]): Promise<RepoRef[]> {
-  const { config, store } = bot;
+/** The repositories that have records in the clusters that can be read. */
+export async function registeredRepositories(bot: Bot): Promise<RepositoryRecord[]> {
+  const { config } = bot;
   const reachable = new Map(
     config.projects.flatMap((project) =>
       clustersFor(config, project).map(({ name }) => [name, project] as const),
@@ -56,9 +58,19 @@ export async function restoreFormerNames(bot: Bot, refs: readonly RepoRef[]): Pr
       return [];
     }
   });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Takes from the clusters the former names that Redis has lost. Gives the repositories that gained one. */
+export async function restoreFormerNames(
+  bot: Bot,
+  refs: readonly RepoRef[],
+  registered: readonly RepositoryRecord[],
+): Promise<RepoRef[]> {
+  const { store } = bot;
   const taken = new Set(refs.map(({ name }) => name));
   const gained: RepoRef[] = [];
-  for (const { id, names } of (await Promise.all(lists)).flat()) {
+  for (const { id, names } of registered) {
     const listed = refs.find((it) => it.id === id);
     // It may have been renamed while the clusters were read.
     const ref = listed && (await currentRef(bot, listed));

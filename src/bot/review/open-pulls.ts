@@ -1,11 +1,12 @@
 import { messageOf } from '../../common/errors.ts';
 import { remember } from '../../common/memo.ts';
 import { CONFIG_FILE } from '../../config/repo-config.ts';
+import { PLAN_CHECK } from '../../forge/forge.ts';
 import { isSameFile } from '../../review/changes/files.ts';
 import { touchedTargets } from '../../review/changes/touched.ts';
 import type { EnvironmentPlan, Review } from '../../review/review.ts';
 import { reviewId, type StoredReview } from '../../store/reviews.ts';
-import { type Bot, PLAN_CHECK } from '../bot.ts';
+import type { Bot } from '../bot.ts';
 import type { Repo } from '../repo.ts';
 import { wasShared } from './shared-head.ts';
 

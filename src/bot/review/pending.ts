@@ -1,7 +1,9 @@
 // The plan check while a review runs. Its messages have the sequence before the review's, so the verdict outranks them.
+
 import type { PullRequest, RepoRef } from '../../forge/forge.ts';
+import { PLAN_CHECK } from '../../forge/forge.ts';
 import { reviewId } from '../../store/reviews.ts';
-import { type Bot, forgeOf, PLAN_CHECK } from '../bot.ts';
+import { type Bot, forgeOf } from '../bot.ts';
 import { bareCheck, checkEntry, pageUrl, post } from '../post.ts';
 import { verdictEntry } from './publish.ts';
 

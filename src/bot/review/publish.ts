@@ -4,13 +4,13 @@ import { memo } from '../../common/memo.ts';
 import { targetKey } from '../../config/app.ts';
 import { EMPTY_CONFIG } from '../../config/repo-config.ts';
 import type { Capabilities, Check } from '../../forge/forge.ts';
+import { PLAN_CHECK } from '../../forge/forge.ts';
 import { planAnnotations, planTitle } from '../../report/plan/check.ts';
 import { idleFiles } from '../../report/plan/coverage.ts';
 import { planMarkdown } from '../../report/plan/markdown.ts';
 import { NO_BINDING, type Review } from '../../review/review.ts';
 import { assessFailure } from '../../risk/assess.ts';
 import type { StoredReview } from '../../store/reviews.ts';
-import { PLAN_CHECK } from '../bot.ts';
 import type { OutboxEntry } from '../post.ts';
 import { stoppedReview } from './compute.ts';
 

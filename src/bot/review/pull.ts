@@ -1,5 +1,6 @@
 import { messageOf } from '../../common/errors.ts';
 import { shortCommit } from '../../common/plain-text.ts';
+import type { MergeGroup } from '../../forge/forge.ts';
 import { ForgeError, type PullRequest, type RepoApi, type RepoRef, stateKey } from '../../forge/forge.ts';
 import type { Review } from '../../review/review.ts';
 import type { JobOf } from '../../store/jobs.ts';
@@ -163,8 +164,14 @@ export async function reviewMergeGroup(bot: Bot, job: JobOf<'merge-group'>, atte
     bot,
     ref,
     [verdictEntry(review, head, { branch: job.ref }, null, forgeOf(bot, ref).capabilities)],
-    { sequence },
+    { sequence, force: job.afresh },
   );
+}
+
+/** The groups in the repository's merge queues, by their branches. */
+export async function mergeGroupsOf({ forge, mirror }: Repo): Promise<MergeGroup[]> {
+  const branches = forge.mergeGroupAt ? [...(await mirror.branches())] : [];
+  return branches.flatMap(([name, head]) => forge.mergeGroupAt?.(name, head) ?? []);
 }
 
 export async function repostChecks(bot: Bot, { repo, commit }: JobOf<'repost'>): Promise<void> {

@@ -1,7 +1,7 @@
 // A forge keeps a check on a commit, so pull requests that have one head also have one plan check.
-import { type RepoRef, stateKey } from '../../forge/forge.ts';
+import { PLAN_CHECK, type RepoRef, stateKey } from '../../forge/forge.ts';
 import { reviewId, type StoredReview } from '../../store/reviews.ts';
-import { type Bot, forgeOf, PLAN_CHECK } from '../bot.ts';
+import { type Bot, forgeOf } from '../bot.ts';
 import { bareCheck, checkEntry, type OutboxEntry, pageUrl, post } from '../post.ts';
 import { openRepo } from '../repo.ts';
 import { verdictEntry } from './publish.ts';

@@ -1,7 +1,6 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PLAN_CHECK } from '../../bot/bot.ts';
 import { clustersFor } from '../../bot/clusters.ts';
 import { readConfig } from '../../catalog/catalog.ts';
 import { messageOf } from '../../common/errors.ts';
@@ -9,6 +8,7 @@ import { listOf, plural } from '../../common/words.ts';
 import { CONFIG_FILE } from '../../config/repo-config.ts';
 import type { ServerConfig } from '../../config/server-config.ts';
 import type { Forge, RepoApi, RepoRef } from '../../forge/forge.ts';
+import { PLAN_CHECK } from '../../forge/forge.ts';
 import { projectOf } from '../../policy/project.ts';
 import { openMirror } from '../../source/git/mirror.ts';
 import { loadForges } from '../installation.ts';
@@ -18,14 +18,21 @@ import { type Finding, failure, ok, warning } from './finding.ts';
 const MAX_REPOSITORIES = 25;
 
 /** Fetches the repository as a worker would, and reads the default branch's config. */
-async function checkRepoConfig(config: ServerConfig, ref: RepoRef, api: RepoApi): Promise<Finding> {
+async function checkRepoConfig(
+  config: ServerConfig,
+  ref: RepoRef,
+  api: RepoApi,
+  deployed: Set<string>,
+): Promise<Finding> {
   const subject = `${ref.name}: ${CONFIG_FILE}`;
   const directory = await mkdtemp(join(tmpdir(), 'wavegate-doctor-'));
   try {
     const mirror = await openMirror(join(directory, 'mirror.git'));
     await mirror.fetch(await api.gitAccess());
-    const tip = await mirror.resolve(`refs/heads/${(await api.info()).defaultBranch}`);
+    const { defaultBranch } = await api.info();
+    const tip = await mirror.resolve(`refs/heads/${defaultBranch}`);
     const own = tip ? await readConfig(await mirror.tree(tip)) : null;
+    for (const { branch } of own?.environments ?? []) deployed.add(branch ?? defaultBranch);
     if (!own)
       return warning(
         subject,
@@ -72,9 +79,11 @@ async function checkForge(config: ServerConfig, forge: Forge): Promise<Finding[]
     ];
     for (const ref of chosen) {
       const api = forge.repo(ref);
-      for (const found of await api.diagnose(PLAN_CHECK))
+      const branches = new Set<string>();
+      const ofConfig = await checkRepoConfig(config, ref, api, branches);
+      for (const found of await api.diagnose(PLAN_CHECK, [...branches]))
         findings.push((found.ok ? ok : failure)(`${ref.name}: ${found.subject}`, found.message));
-      findings.push(await checkRepoConfig(config, ref, api));
+      findings.push(ofConfig);
     }
     return findings;
   } catch (error) {

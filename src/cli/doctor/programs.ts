@@ -22,6 +22,12 @@ const PROGRAMS: readonly Program[] = [
     onlyFor: 'Helm apps and Go-template ApplicationSets',
   },
   { name: 'kustomize', args: ['version'], oldest: [5, 0], onlyFor: 'Kustomize and Flux apps' },
+  {
+    name: 'sops',
+    args: ['--version', '--disable-version-check'],
+    oldest: [3, 10],
+    onlyFor: 'apps with encrypted files',
+  },
   { name: 'jsonnet', args: ['--version'], oldest: [0, 17], onlyFor: 'Jsonnet files' },
   {
     name: 'kube-apiserver',

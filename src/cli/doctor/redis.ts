@@ -1,14 +1,21 @@
 import { messageOf } from '../../common/errors.ts';
-import { connectRedis } from '../../store/redis.ts';
+import { connectRedis } from '../../store/connect.ts';
+import { proveWrite } from '../../store/redis.ts';
 import { type Finding, failure, ok } from './finding.ts';
 
 export async function checkRedis(url: string | undefined): Promise<Finding[]> {
   if (!url) return [ok('Redis', '"wavegate serve" starts a private, persistent one')];
   let info: string;
+  let refusal: string | null;
   try {
     const redis = await connectRedis(url, 'impatient', () => {});
     // Hosted services often forbid CONFIG GET, but INFO holds the same.
-    info = await redis.info().finally(() => redis.disconnect());
+    try {
+      info = await redis.info();
+      refusal = await proveWrite(redis).then(() => null, messageOf);
+    } finally {
+      redis.disconnect();
+    }
   } catch (error) {
     return [failure('Redis', messageOf(error))];
   }
@@ -19,6 +26,12 @@ export async function checkRedis(url: string | undefined): Promise<Finding[]> {
     major > 6 || (major === 6 && minor >= 2)
       ? ok('Redis', field('redis_version'))
       : failure('Redis', `Version ${field('redis_version')} is too old. Use 6.2 or later.`),
+    refusal === null
+      ? ok('Redis writes', field('redis_mode') || field('server_mode'))
+      : failure(
+          'Redis writes',
+          `${refusal.replace(/ script:.*/s, '')} Point WAVEGATE_REDIS_URL at the primary, at its Sentinels, or at a node of its cluster.`,
+        ),
     field('aof_enabled') === '1'
       ? ok('Redis persistence', 'append-only file')
       : failure(

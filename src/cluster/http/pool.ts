@@ -131,7 +131,9 @@ export class Pool {
   #secureContext({ cert, key }: Credential): SecureContext {
     if (this.#tls && this.#tls.cert === cert) return this.#tls.context;
     try {
-      this.#tls = { cert, context: createSecureContext({ ca: this.#server.ca, cert, key }) };
+      // As for kubectl, a certificate authority need not be a root.
+      const context = createSecureContext({ ca: this.#server.ca, cert, key, allowPartialTrustChain: true });
+      this.#tls = { cert, context };
     } catch (error) {
       throw new InputError(`the kubeconfig's client certificate and key cannot be used: ${messageOf(error)}`);
     }

@@ -46,6 +46,8 @@ export function giteaFromEnv(env: Env): Forge {
       const route = `/repos/${handle.split('/').map(encodeURIComponent).join('/')}`;
       return repoApi({ ...client, path: handle, route });
     },
+    // It has no rate limit to spare.
+    activity: () => new Map(),
     remainingQuota: () => new Map(),
   };
 }

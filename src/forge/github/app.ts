@@ -1,4 +1,5 @@
 import { Octokit } from '@octokit/rest';
+import { LRUCache } from 'lru-cache';
 import { pino } from 'pino';
 import { Probot, ProbotOctokit } from 'probot';
 import { z } from 'zod';
@@ -43,7 +44,38 @@ function mayBeStaleToken(error: unknown): boolean {
   return hasStatus(error, 401, 403) && error.kind === 'refused';
 }
 
-function transport(api: string, onAnswer?: (response: Response) => void) {
+const CACHED_BYTES = 32 * 2 ** 20;
+
+type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+type Answers = LRUCache<string, { readonly etag: string; readonly text: string; readonly headers: Headers }>;
+
+function isFullLastPage(text: string, headers: Headers): boolean {
+  return text.startsWith('[') && !headers.get('link')?.includes('"next"') && JSON.parse(text).length >= 100;
+}
+
+/** Asks only whether an answer has changed. GitHub does not count a 304 against the rate limit. */
+function conditional(send: Fetch, answers: Answers, installation: number): Fetch {
+  return async (url, init) => {
+    if (init.method !== 'GET') return send(url, init);
+    const key = `${installation} ${url}`;
+    const known = answers.get(key);
+    const headers = new Headers(init.headers);
+    if (known) headers.set('if-none-match', known.etag);
+    const response = await send(url, { ...init, headers });
+    const etag = response.headers.get('etag');
+    // A full page may have gained a successor, which only its headers would tell.
+    if (known && response.status === 304 && isFullLastPage(known.text, known.headers)) return send(url, init);
+    const fresh = etag &&
+      response.status === 200 && { etag, text: await response.text(), headers: response.headers };
+    if (fresh) answers.set(key, fresh, { size: fresh.text.length + 1000 });
+    const answer = fresh || (response.status === 304 && known);
+    return answer
+      ? Object.defineProperty(new Response(answer.text, { headers: answer.headers }), 'url', { value: url })
+      : response;
+  };
+}
+
+function transport(api: string, onAnswer?: (response: Response) => void): Fetch {
   return async (url: string, init: RequestInit): Promise<Response> => {
     // Paging follows the addresses in answers, and a token must not go with it to another host.
     if (!url.startsWith(`${api}/`)) {
@@ -81,6 +113,7 @@ export async function connectApp(settings: GitHubSettings): Promise<App> {
   });
   const appClient = await probot.auth();
   const remaining = new Map<string, number>();
+  const answers: Answers = new LRUCache({ maxSize: CACHED_BYTES });
   const tokens = new Map<string, { readonly until: number; readonly get: () => Promise<string> }>();
 
   const asApp: App['asApp'] = (request) =>
@@ -104,10 +137,11 @@ export async function connectApp(settings: GitHubSettings): Promise<App> {
   }
 
   function asInstallation(installation: number): Call {
-    const fetch = transport(settings.api, ({ headers }) => {
+    const send = transport(settings.api, ({ headers }) => {
       const left = headers.get('x-ratelimit-remaining');
       if (left) remaining.set(quotaOf(installation), Number(left));
     });
+    const fetch = conditional(send, answers, installation);
     const attempt: Call = async (right, request) => {
       const auth = await token(installation);
       try {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isMarked } from '../comments.ts';
-import type { ForgeEvent, RepoRef } from '../forge.ts';
+import type { ForgeEvent, MergeGroup, RepoRef } from '../forge.ts';
+import { PLAN_CHECK } from '../forge.ts';
 import { commitId, pushEvents, type Reader, timestamp } from '../webhooks.ts';
 import { pullOfRun } from './checks.ts';
 import { refOf } from './context.ts';
@@ -47,6 +48,16 @@ const mergeGroup = z.object({
   }),
 });
 
+/** GitHub names a group's branch after its base, its last pull request and the commit that it is built on. */
+export function mergeGroupAt(name: string, head: string): MergeGroup | null {
+  const [, branch, pull, base] = /^gh-readonly-queue\/(.+)\/pr-(\d+)-([0-9a-f]{40,64})$/.exec(name) ?? [];
+  return branch && base ? { branch, base, head, ref: `refs/heads/${name}`, pulls: [Number(pull)] } : null;
+}
+
+const sender = z
+  .object({ id: z.number(), login: z.string() })
+  .transform(({ id, login }) => ({ id: String(id), login }));
+
 export function eventReaders(appId: number): Record<string, Reader> {
   return {
     pull_request: reader(
@@ -68,16 +79,31 @@ export function eventReaders(appId: number): Record<string, Reader> {
           : changed(repo, payload.pull_request.number),
     ),
     check_run: reader(
-      z.object({ action, check_run: z.object({ app, external_id: z.string().nullish() }) }),
-      ({ action, check_run: run }, repo) =>
-        action === 'rerequested' && run.app?.id === appId ? changed(repo, pullOfRun(run.external_id)) : [],
+      z.object({
+        action,
+        sender: sender.optional(),
+        check_run: z.object({ app, external_id: z.string().nullish(), head_sha: commitId, name: z.string() }),
+      }),
+      ({ action, sender: author, check_run: run }, repo) => {
+        if (action !== 'rerequested' || run.app?.id !== appId) return [];
+        const pull = pullOfRun(run.external_id);
+        const rerun =
+          author && ({ repo, type: 'rerun', commit: run.head_sha, name: run.name, author } as const);
+        return pull !== null && run.name === PLAN_CHECK ? changed(repo, pull) : rerun ? [rerun] : [];
+      },
     ),
     check_suite: reader(
-      z.object({ action, check_suite: z.object({ app, pull_requests: z.array(numbered) }) }),
-      ({ action, check_suite: suite }, repo) =>
-        action === 'rerequested' && suite.app?.id === appId
-          ? suite.pull_requests.flatMap(({ number }) => changed(repo, number))
-          : [],
+      z.object({
+        action,
+        sender: sender.optional(),
+        check_suite: z.object({ app, pull_requests: z.array(numbered), head_sha: commitId.optional() }),
+      }),
+      ({ action, sender: author, check_suite: { app, pull_requests: pulls, head_sha: commit } }, repo) => {
+        if (action !== 'rerequested' || app?.id !== appId) return [];
+        if (pulls.length > 0 || !author || !commit)
+          return pulls.flatMap(({ number }) => changed(repo, number));
+        return [{ repo, type: 'rerun', commit, name: null, author }];
+      },
     ),
     push: reader(z.object({ ref: z.string(), after: commitId }), ({ ref, after }, repo) =>
       ref.startsWith(QUEUE_REFS) ? [] : pushEvents(repo, ref, after),

@@ -5,7 +5,7 @@ import { type App, connectApp } from './app.ts';
 import { CHECK_BODY_BYTES } from './checks.ts';
 import { COMMENT_BYTES } from './comments.ts';
 import { contextOf, PAGE, refOf } from './context.ts';
-import { eventReaders } from './events.ts';
+import { eventReaders, mergeGroupAt } from './events.ts';
 import { repoApi } from './repo.ts';
 import { githubSettings } from './settings.ts';
 
@@ -20,7 +20,7 @@ const CAPABILITIES: Capabilities = {
   writesPerHour: 420,
 };
 
-async function repositories(app: App): Promise<RepoRef[]> {
+async function repositories(app: App, activity: Map<string, string>): Promise<RepoRef[]> {
   const installations = await app.asApp((octokit) =>
     octokit.paginate(octokit.rest.apps.listInstallations, PAGE),
   );
@@ -29,7 +29,12 @@ async function repositories(app: App): Promise<RepoRef[]> {
     const listed = await app.asInstallation(Number(id))('metadata', (octokit) =>
       octokit.paginate(octokit.rest.apps.listReposAccessibleToInstallation, PAGE),
     );
-    refs.push(...listed.filter(({ archived }) => !archived).map((repository) => refOf(id, repository)));
+    for (const repository of listed.filter(({ archived }) => !archived)) {
+      const ref = refOf(id, repository);
+      refs.push(ref);
+      // The count is of pull requests too, and so shows one from a fork.
+      activity.set(ref.id ?? '', `${repository.pushed_at} ${repository.open_issues_count}`);
+    }
   }
   return refs;
 }
@@ -37,6 +42,7 @@ async function repositories(app: App): Promise<RepoRef[]> {
 export async function githubFromEnv(env: Env): Promise<Forge> {
   const capabilities = withPace(env, 'GitHub', CAPABILITIES);
   const app = await connectApp(await githubSettings(env));
+  const activity = new Map<string, string>();
   const readers = eventReaders(app.settings.appId);
   return {
     name: 'github',
@@ -53,7 +59,9 @@ export async function githubFromEnv(env: Env): Promise<Forge> {
         body,
       });
     },
-    repositories: () => repositories(app),
+    repositories: () => repositories(app, activity),
+    activity: () => activity,
+    mergeGroupAt,
     repo: (ref) => repoApi(contextOf(app, ref)),
     remainingQuota: () => app.remaining,
   };

@@ -2,7 +2,7 @@ import { createRequesterFn } from '@gitbeaker/requester-utils';
 import { Gitlab } from '@gitbeaker/rest';
 import { z } from 'zod';
 import { ForgeError } from '../forge.ts';
-import { answerOf, expectShape, failure, fetchWhole, parseJson } from '../http.ts';
+import { answerOf, expectShape, failure, fetchWhole, orNull, parseJson } from '../http.ts';
 import { remember } from '../remember.ts';
 import { identified } from './shapes.ts';
 
@@ -17,6 +17,8 @@ export interface Client {
   readonly quota: string;
   ask<T>(shape: z.ZodType<T>, request: (api: Gitlab) => Promise<unknown>): Promise<T>;
   botId(): Promise<number>;
+  /** The server's major version. Zero if it does not say. */
+  version(): Promise<number>;
 }
 
 /** What every request about one project needs. */
@@ -85,5 +87,12 @@ export function connect(url: string, token: string): Client {
   const api = new Gitlab({ host: url, token, requesterFn, queryTimeout: null, rateLimits: {} });
   const ask: Client['ask'] = async (shape, request) => expectShape('GitLab', shape, await request(api));
   const botId = remember(async () => (await ask(identified, (gitlab) => gitlab.Users.showCurrentUser())).id);
-  return { url, token, remaining, quota, ask, botId };
+  const version = remember(async () => {
+    const found = await orNull(
+      ask(z.object({ version: z.string() }), (gitlab) => gitlab.Metadata.show()),
+      [403, 404],
+    );
+    return Number.parseInt(found?.version ?? '0', 10);
+  });
+  return { url, token, remaining, quota, ask, botId, version };
 }

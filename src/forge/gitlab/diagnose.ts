@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import { matchesGlob } from '../../common/glob.ts';
 import { examine, verdict } from '../diagnosis.ts';
 import type { Diagnosis } from '../forge.ts';
-import { type Context, NEEDS_API_SCOPE } from './client.ts';
+import { orNull } from '../http.ts';
+import { type Context, NEEDS_API_SCOPE, PAGE } from './client.ts';
 import { LEVELS, levelOf } from './people.ts';
 import { project as projectShape } from './shapes.ts';
 
@@ -41,9 +43,88 @@ async function mergeChecks({ ask, project }: Context, check: string): Promise<Di
   ];
 }
 
-export async function diagnose(context: Context, check: string): Promise<Diagnosis[]> {
+const OLDEST_VERSION = 17;
+
+async function version(context: Context): Promise<Diagnosis[]> {
+  const major = await context.version();
+  const found = major ? `This is GitLab ${major}` : 'The server does not say its version';
+  return [
+    verdict(
+      'version',
+      major >= OLDEST_VERSION,
+      `${found}.`,
+      `${found}. Upgrade it to ${OLDEST_VERSION}.0 or later.`,
+    ),
+  ];
+}
+
+const hook = z.object({
+  url: z.string(),
+  alert_status: z.string().nullish(),
+  disabled_until: z.string().nullish(),
+});
+
+/** A group's webhooks take the Owner role to read, so having none of its own is no fault of a project. */
+async function webhooks({ ask, project }: Context): Promise<Diagnosis[]> {
+  const hooks = await orNull(
+    ask(z.array(hook), (api) => api.ProjectHooks.all(project, PAGE)),
+    [403],
+  );
+  return (hooks ?? [])
+    .filter(({ url }) => url.includes('/api/gitlab/webhooks'))
+    .map(({ alert_status: status, disabled_until: until }) =>
+      verdict(
+        'webhook',
+        !status || status === 'executable',
+        'It is enabled.',
+        `After repeated failures GitLab has ${status === 'disabled' ? 'disabled it' : `paused it until ${until}`}. Once the server answers, press Test under Settings > Webhooks.`,
+      ),
+    );
+}
+
+const levels = z.array(
+  z.object({
+    access_level: z.number().nullish(),
+    user_id: z.number().nullish(),
+    group_id: z.number().nullish(),
+  }),
+);
+const protection = z.object({ name: z.string(), push_access_levels: levels, merge_access_levels: levels });
+
+/** A status on a protected branch takes the right to merge or push there. Of several rules, the most lenient counts. */
+async function protectedBranches(context: Context, branches: readonly string[]): Promise<Diagnosis[]> {
+  if (branches.length === 0) return [];
+  const bot = await context.botId();
+  const level = await levelOf(context, bot);
+  const rules = await context.ask(z.array(protection), (api) =>
+    api.ProtectedBranches.all(context.project, PAGE),
+  );
+  return branches.map((branch) => {
+    const matching = rules.filter(({ name }) => matchesGlob(name, branch));
+    const allowed = matching
+      .flatMap((rule) => [...rule.push_access_levels, ...rule.merge_access_levels])
+      .some(({ access_level: least, user_id, group_id }) =>
+        user_id ? user_id === bot : group_id || (least && least <= level),
+      );
+    return verdict(
+      `branch ${branch}`,
+      matching.length === 0 || allowed,
+      'Rollouts can set their statuses there.',
+      `It is protected, and the token's user may not set a status there. Under Settings > Repository > Protected branches, allow that user or its role to merge.`,
+    );
+  });
+}
+
+export async function diagnose(
+  context: Context,
+  check: string,
+  branches: readonly string[],
+): Promise<Diagnosis[]> {
   return [
     ...(await examine('credentials', () => credentials(context))),
     ...(await examine('required check', () => mergeChecks(context, check))),
+    ...(await examine('version', () => version(context))),
+    ...(await examine('webhook', () => webhooks(context))),
+    ...(await examine('protected branches', () => protectedBranches(context, branches))),
   ];
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Capabilities, Forge } from '../forge.ts';
+import { expectShape } from '../http.ts';
 import { baseUrl, type Env, requireSettings, setting, tokenSetting, withPace } from '../settings.ts';
 import { readDelivery, unauthorized } from '../webhooks.ts';
 import { connect, PAGE } from './client.ts';
@@ -32,6 +33,12 @@ export function gitlabFromEnv(env: Env): Forge {
   const client = connect(url.replace(/\/api\/v4$/, ''), tokenSetting(env, 'WAVEGATE_GITLAB_TOKEN'));
   const problemWith = verifierFromEnv(env);
   const inTurn = takeTurns();
+  const activity = new Map<string, string>();
+  const listed = z.looseObject({ last_activity_at: z.string().nullish() }).transform((project) => {
+    const ref = expectShape('GitLab', projectRef, project);
+    activity.set(ref.id ?? '', project.last_activity_at ?? '');
+    return ref;
+  });
   return {
     name: 'gitlab',
     capabilities: withPace(env, 'GitLab', CAPABILITIES),
@@ -42,8 +49,9 @@ export function gitlabFromEnv(env: Env): Forge {
       const id = headers['webhook-id'] ?? headers['idempotency-key'];
       return readDelivery(EVENT_READERS, { event: headers['x-gitlab-event'], id, body });
     },
+    activity: () => activity,
     repositories: () =>
-      client.ask(z.array(projectRef), (api) =>
+      client.ask(z.array(listed), (api) =>
         api.Projects.all({
           ...PAGE,
           membership: true,

@@ -23,7 +23,10 @@ export async function headPipeline(
   if (!pipeline) return null;
   const place = { project: pipeline.project_id, sha: pipeline.sha, ref: pipeline.ref, pipeline: pipeline.id };
   if (pipeline.sha === commit) return place;
-  if (!/^refs\/merge-requests\/\d+\/(merge|train)$/.test(pipeline.ref)) return null;
+  // A train's commit may be squashed or rebased. A push takes a merge request off its train.
+  if (pipeline.ref === `refs/merge-requests/${request.iid}/train`)
+    return request.sha === commit ? place : null;
+  if (pipeline.ref !== `refs/merge-requests/${request.iid}/merge`) return null;
   const merge = await orNull(ask(parents, (api) => api.Commits.show(place.project, place.sha)));
   return merge?.parent_ids[1] === commit ? place : null;
 }

@@ -37,6 +37,6 @@ export function repoApi(context: Context, inTurn: InTurn): RepoApi {
     setCheck: (check) => inTurn(`${project}/${check.commit}`, () => setCheck(context, check)),
     checks: (commit) => listChecks(context, commit),
     setDeployment: (deployment, receipt) => setDeployment(context, deployment, receipt),
-    diagnose: (check) => diagnose(context, check),
+    diagnose: (check, branches = []) => diagnose(context, check, branches),
   };
 }

@@ -47,7 +47,9 @@ export const mergeRequest = z.object({
   merge_commit_sha: z.string().nullish(),
   squash_commit_sha: z.string().nullish(),
   /** Not in lists. */
-  head_pipeline: identified.extend({ project_id: z.number(), sha: z.string(), ref: z.string() }).nullish(),
+  head_pipeline: identified
+    .extend({ project_id: z.number(), sha: z.string(), ref: z.string(), source: z.string().nullish() })
+    .nullish(),
 });
 
 export type MergeRequest = z.infer<typeof mergeRequest>;

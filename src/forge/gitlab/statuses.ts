@@ -5,6 +5,7 @@ import { fitLine, fitName } from '../text.ts';
 import { type Context, PAGE } from './client.ts';
 import { mergeRequestsWith, showMergeRequest } from './merge-requests.ts';
 import { headPipeline, type Place, placesFor } from './pipelines.ts';
+import type { MergeRequest } from './shapes.ts';
 import { headRefOf, identified } from './shapes.ts';
 
 const MAX_CHARACTERS = 255;
@@ -27,15 +28,17 @@ const READ_STATES: Readonly<Record<string, CheckState>> = {
   skipped: 'skipped',
 };
 
-const status = identified.extend({
-  name: z.string(),
-  status: z.string().transform((word) => READ_STATES[word] ?? 'queued'),
-  ref: z.string(),
-  pipeline_id: z.number(),
-  description: z.string().nullish(),
-  target_url: z.string().nullish(),
-  author: identified.nullish(),
-});
+const status = identified
+  .extend({
+    name: z.string(),
+    status: z.string(),
+    ref: z.string(),
+    pipeline_id: z.number(),
+    description: z.string().nullish(),
+    target_url: z.string().nullish(),
+    author: identified.nullish(),
+  })
+  .transform((job) => ({ ...job, word: job.status, status: READ_STATES[job.status] ?? 'queued' }));
 
 type Status = z.infer<typeof status>;
 
@@ -48,17 +51,34 @@ interface Wanted {
 
 const isOpen = (state: CheckState): boolean => state === 'queued' || state === 'running';
 
-/** From every pipeline of the commit, oldest first. */
-async function ownStatuses(
-  { ask, botId }: Context,
-  { project, sha }: Pick<Place, 'project' | 'sha'>,
-  name?: string,
-) {
+/** The jobs and statuses of every pipeline of the commit, oldest first. */
+async function statusesOf({ ask, botId }: Context, { project, sha }: Pick<Place, 'project' | 'sha'>) {
   const bot = await botId();
   const listed = await ask(z.array(status), (api) =>
-    api.Commits.allStatuses(project, sha, { ...PAGE, ...(name && { name }) }),
+    api.Commits.allStatuses(project, sha, { ...PAGE, all: false }),
   );
-  return listed.filter(({ author }) => author?.id === bot).sort((a, b) => a.id - b.id);
+  const sorted = listed.toSorted((a, b) => a.id - b.id);
+  return {
+    own: sorted.filter(({ author }) => author?.id === bot),
+    others: sorted.filter(({ author }) => author?.id !== bot),
+  };
+}
+
+/** From this version, a status leaves its merge request's head pipeline as it is. */
+const KEEPS_HEAD_PIPELINE = 18;
+const NO_JOBS = 'This pipeline ran no job, so it must not pass. Run a new one.';
+
+/**
+ * GitLab works a pipeline's result out anew from its jobs with each status. So a head pipeline that failed or was
+ * skipped with no job that ran, as for invalid CI YAML or [skip ci], would pass with ours alone.
+ */
+function wouldBeRevived(
+  { head_pipeline: head }: MergeRequest,
+  pipeline: number | null | undefined,
+  others: readonly Status[],
+): boolean {
+  if (!head || head.id !== pipeline || head.source === 'external') return false;
+  return others.every((job) => job.pipeline_id !== head.id || ['skipped', 'manual'].includes(job.word));
 }
 
 async function post(context: Context, place: Place, wanted: Wanted): Promise<void> {
@@ -98,25 +118,34 @@ function isSettled(current: Status, wanted: Wanted): boolean {
   );
 }
 
+/** `request` is the open merge request whose merge the place may gate. */
 async function setAt(
   context: Context,
   place: Place,
-  wanted: Wanted,
+  asked: Wanted,
+  request: MergeRequest | null,
   otherRefs: readonly string[] = [],
 ): Promise<ExternalId> {
   const refs = [place.ref, ...otherRefs];
-  const known = (await ownStatuses(context, place, wanted.name)).filter(({ ref }) => refs.includes(ref));
+  const { own, others } = await statusesOf(context, place);
+  const known = own.filter(({ ref, name }) => name === asked.name && refs.includes(ref));
   // Unless a pipeline is named, a status stays in the one where it began.
   const current = known.findLast(({ pipeline_id, ref }) =>
     place.pipeline === null ? ref === place.ref : pipeline_id === place.pipeline,
   );
-  if (!(current && isSettled(current, wanted))) {
-    await post(context, { ...place, pipeline: current?.pipeline_id ?? place.pipeline }, wanted);
-  }
+  const pipeline = current?.pipeline_id ?? place.pipeline;
+  const head = request?.head_pipeline;
+  const landsIn = pipeline ?? (head?.sha === place.sha && head.ref === place.ref ? head.id : null);
+  const withheld = request && asked.state !== 'failure' && wouldBeRevived(request, landsIn, others);
+  const wanted = withheld ? { ...asked, state: 'cancelled' as const, description: NO_JOBS } : asked;
+  if (current ? !isSettled(current, wanted) : !withheld) await post(context, { ...place, pipeline }, wanted);
   // A pipeline that was overtaken would otherwise run for ever.
   const stranded = isOpen(wanted.state) ? [] : known.filter((one) => one !== current && isOpen(one.status));
-  for (const { ref, pipeline_id } of stranded)
+  for (const { ref, pipeline_id } of stranded) {
+    const mayTakeOver = request?.state === 'opened' && ref === request.source_branch;
+    if (mayTakeOver && (await context.version()) < KEEPS_HEAD_PIPELINE) continue;
     await orNull(post(context, { ...place, ref, pipeline: pipeline_id }, wanted));
+  }
   return null;
 }
 
@@ -129,18 +158,20 @@ export async function setCheck(context: Context, check: Check): Promise<External
     url: check.url && check.url.length <= MAX_CHARACTERS ? check.url : null,
   };
   if ('branch' in check.on) {
-    // The ref keeps a failed wave out of the pipeline of a merge request that has the same commit.
-    return setAt(
-      context,
-      { project: context.project, sha: check.commit, ref: check.on.branch, pipeline: null },
-      wanted,
+    const { branch } = check.on;
+    const from = ((await orNull(mergeRequestsWith(context, check.commit))) ?? []).find(
+      ({ state, sha, source_branch }) =>
+        state === 'opened' && sha === check.commit && source_branch === branch,
     );
+    // The ref keeps a failed wave out of the pipeline of another branch's merge request that has the same commit.
+    const place = { project: context.project, sha: check.commit, ref: branch, pipeline: null };
+    return setAt(context, place, wanted, from ? await showMergeRequest(context, from.iid) : null);
   }
   const request = await showMergeRequest(context, check.on.pull);
   const refs = [request.source_branch, headRefOf(request.iid)];
   for (const place of await placesFor(context, request, check.commit)) {
     try {
-      return await setAt(context, place, wanted, refs);
+      return await setAt(context, place, wanted, request, refs);
     } catch (error) {
       if (place.project === context.project || !hasStatus(error, 403, 404)) throw error;
     }
@@ -151,14 +182,14 @@ export async function setCheck(context: Context, check: Check): Promise<External
 /** On an open merge request's head, a status counts only in the pipeline that gates the merge. */
 export async function listChecks(context: Context, commit: string): ReturnType<RepoApi['checks']> {
   const { project } = context;
-  let statuses = (await orNull(ownStatuses(context, { project, sha: commit }))) ?? [];
+  let statuses = (await orNull(statusesOf(context, { project, sha: commit })))?.own ?? [];
   const open = (await mergeRequestsWith(context, commit)).filter(
     ({ state, sha }) => state === 'opened' && sha === commit,
   );
   for (const { iid, source_branch } of open) {
     const head = await headPipeline(context, await showMergeRequest(context, iid), commit);
     if (!head) continue;
-    const there = (await orNull(ownStatuses(context, head), [403, 404])) ?? [];
+    const there = (await orNull(statusesOf(context, head), [403, 404]))?.own ?? [];
     const overtaken = head.project === project ? [source_branch, headRefOf(iid)] : [];
     statuses = [
       ...statuses.filter(({ ref }) => !overtaken.includes(ref)),

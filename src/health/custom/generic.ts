@@ -4,7 +4,7 @@ import { conditionsOf } from '../conditions.ts';
 import { generationAt, staleStatus } from '../generation.ts';
 import { type Health, type HealthStatus, healthy, progressing } from '../health.ts';
 import { conditionFindings, nestedFindings, summaryOf } from './condition-findings.ts';
-import { hints } from './hints.ts';
+import { hints, signsOfTrouble } from './hints.ts';
 import { declaredPhase, guessedPhases } from './phase-findings.ts';
 import type { Profile } from './profile.ts';
 
@@ -40,15 +40,20 @@ function readStatus(object: KubeObject, profile: Profile): Health | undefined {
   const atWork = phases.some(({ status }) => status === 'Progressing');
   const own = profile.check?.(object);
   const summed = !profile.phase && (own ?? profile.ready ?? summaryOf(conditions));
-  return (
-    weigh([
-      own,
-      // A guess at a phase yields to whatever sums the object up, unless it is a failure.
-      ...(summed ? phases.filter(({ status }) => status === 'Degraded') : phases),
-      ...conditionFindings(object, conditions, profile, atWork),
-      isList(at(object, 'status', 'ancestors')) ? policyAttachment(object) : undefined,
-    ]) ?? weigh(hints(object))
-  );
+  const stated = weigh([
+    own,
+    // A guess at a phase yields to whatever sums the object up, unless it is a failure.
+    ...(summed ? phases.filter(({ status }) => status === 'Degraded') : phases),
+    ...conditionFindings(object, conditions, profile, atWork),
+    isList(at(object, 'status', 'ancestors')) ? policyAttachment(object) : undefined,
+  ]);
+  if (stated && stated.status !== 'Healthy') return stated;
+  // A row that names the conditions or the phase has said what counts.
+  const isDescribed = Boolean(profile.phase ?? profile.ready ?? own);
+  const isFirm =
+    isDescribed || /^(Ready|Available|Healthy|Succeeded|Programmed)$/.test(summaryOf(conditions) ?? '');
+  const found = weigh([stated ?? weigh(hints(object)), ...signsOfTrouble(object, isFirm)]);
+  return found?.status === 'Healthy' && !isFirm ? { ...found, guessed: true } : found;
 }
 
 function current(object: KubeObject, health: Health | undefined): Health | undefined {
@@ -65,7 +70,9 @@ function current(object: KubeObject, health: Health | undefined): Health | undef
 /** A kind that no row describes. Null if nothing in its status speaks of health. */
 export function genericHealth(object: KubeObject): Health | null {
   const observed = generationAt(object, 'status', 'observedGeneration') !== undefined;
-  const seen = observed ? healthy('the controller has seen it and reports no fault') : null;
+  const seen = observed
+    ? { ...healthy('the controller has seen it and reports no fault'), guessed: true }
+    : null;
   return current(object, readStatus(object, {})) ?? seen;
 }
 
@@ -80,5 +87,10 @@ export function profiledHealth(object: KubeObject, profile: Profile): Health {
     return profile.optionalStatus ? { ...waiting, advisory: true } : waiting;
   }
   // A status that this version cannot read is no reason to wait for ever.
-  return current(object, readStatus(object, profile)) ?? healthy('its status reports no fault');
+  return (
+    current(object, readStatus(object, profile)) ?? {
+      ...healthy('its status reports no fault'),
+      guessed: true,
+    }
+  );
 }

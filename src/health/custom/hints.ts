@@ -1,23 +1,121 @@
-import { numberAt } from '../../manifest/json.ts';
+// Signs of trouble that controllers of any vendor share. They can hold an object back, and never make it Healthy.
+
+import type { Json, JsonObject } from '../../manifest/json.ts';
+import { at, isList, isObject, numberAt } from '../../manifest/json.ts';
 import type { KubeObject } from '../../manifest/manifest.ts';
-import { conditionsOf } from '../conditions.ts';
+import type { Condition } from '../conditions.ts';
+import { conditionsOf, explain, readConditions } from '../conditions.ts';
 import type { Health } from '../health.ts';
+import { degraded, progressing } from '../health.ts';
 import { required } from './condition-findings.ts';
-import { errorAt, reaches } from './fields.ts';
+import { errorAt, reaches, suspendedBy } from './fields.ts';
+import { readWord, soundsBusy, soundsFailed, soundsPaused } from './words.ts';
 
 /** `DatabaseReady` and `RemoteSynced`, but not `NotReady`. */
 const NAMES_A_GOAL = /(?<!Not|Partially)(Ready|Healthy|Synced|Synchronized)$/;
-const ERROR_FIELDS = ['error', 'error.message', 'errorMessage', 'failureMessage'];
+/** Goals that an optional part may never reach. They count only where nothing sums the object up. */
+const NAMES_A_STAGE =
+  /(?<!Not)(Applied|UpToDate|Success|Succeeded|Admitted|Accepted|Programmed|ResolvedRefs|Available|Scheduled)$/;
+const NAMES_A_STATE = /(?:phase|state|status|health|compliant)$/i;
+const NAMES_AN_ERROR = /^(err(or)?(Msg|Message)?|(failure|lastError)Message)$/;
+/** Parts of a status that tell of the past, or that repeat a spec. */
+const NOT_CURRENT = /^(last|previous|desired|target)|history|spec$|results?$|^events$/i;
+const MAX_DEPTH = 3;
 
-/** Weaker signs, which are read only where no condition or phase sums an object up. */
+/** The status, and each map below it that may describe a part of the object, with its path. */
+function* partsOf(value: Json | undefined, path: string, depth: number): Generator<[string, JsonObject]> {
+  if (isList(value)) for (const item of value.slice(0, 100)) yield* partsOf(item, path, depth);
+  if (!isObject(value)) return;
+  yield [path, value];
+  for (const [key, item] of depth < MAX_DEPTH ? Object.entries(value) : [])
+    if (key !== 'conditions' && !NOT_CURRENT.test(key)) yield* partsOf(item, `${path}.${key}`, depth + 1);
+}
+
+function conditionSign(object: KubeObject, condition: Condition, summed: boolean): Health | undefined {
+  const { type, status, reason } = condition;
+  const isAlarm = soundsFailed(type) || /^Not[A-Z]|^Partially/.test(type);
+  if (status === 'True') {
+    if (summed) return /(Updating|Upgrading)$/.test(type) ? progressing(explain(condition)) : undefined;
+    if (isAlarm) return degraded(explain(condition));
+    return type !== 'Progressing' && soundsBusy(type) ? progressing(explain(condition)) : undefined;
+  }
+  if (
+    isAlarm ||
+    soundsPaused(type) ||
+    soundsBusy(type) ||
+    /disabled|not ?(enabled|configured|required|applicable)/i.test(reason)
+  )
+    return undefined;
+  const isTold = soundsFailed(reason) || soundsBusy(reason);
+  const matters = summed
+    ? status === 'False' && (type === 'Healthy' || (NAMES_A_GOAL.test(type) && isTold))
+    : NAMES_A_GOAL.test(type) || NAMES_A_STAGE.test(type) || isTold;
+  return matters ? required(object, condition) : undefined;
+}
+
+/** `readyReplicas` below `replicas`, `numberReady` below `desiredNumberScheduled`, and their like. */
+function countSign(path: string, part: JsonObject): Health | undefined {
+  const counts = Object.entries(part).filter(
+    (entry): entry is [string, number] => typeof entry[1] === 'number',
+  );
+  const failed = counts.find(([key, count]) => /^failed\w*Count$/.test(key) && count > 0);
+  if (failed) return degraded(`${path}.${failed[0]} is ${failed[1]}`);
+  const [total, want = 0] =
+    counts.find(([key]) =>
+      /^(desired(Number\w+|Replicas|Nodes)?|expected(Nodes|Machines|Replicas))$/.test(key),
+    ) ??
+    counts.find(([key]) => /^(replicas|members|size)$/.test(key)) ??
+    [];
+  const short = counts.find(
+    ([key, count]) =>
+      /^(ready|available|updated|numberReady|currentHealthy)(?!Shard)/.test(key) &&
+      !/Generation|Percent/.test(key) &&
+      count < want,
+  );
+  return short && progressing(`${path}.${short[0]} is ${short[1]}, and ${total} is ${want}`);
+}
+
+function fieldSign(path: string, key: string, value: Json | undefined, summed: boolean): Health | undefined {
+  if (typeof value !== 'string' || value === '') return undefined;
+  if (NAMES_AN_ERROR.test(key)) return summed || path !== 'status' ? undefined : degraded(value);
+  if (!NAMES_A_STATE.test(key) || /^(previous|desired|target)/.test(key) || value.length > 40)
+    return undefined;
+  const sign = readWord(value, `${path}.${key} is ${value}`);
+  const counts =
+    sign?.status === 'Degraded'
+      ? !summed || !key.startsWith('last')
+      : sign?.status === 'Progressing' && !summed;
+  return counts ? sign : undefined;
+}
+
+/** With `summed`, a condition or a phase says that all is well, and only what contradicts it outright counts. */
+export function signsOfTrouble(object: KubeObject, summed: boolean): (Health | undefined)[] {
+  const parts = [...partsOf(object.status, 'status', 0)];
+  return [
+    suspendedBy('spec.paused')(object),
+    ...parts.flatMap(([path, part]) => [
+      ...[...new Map(readConditions(part.conditions).map((it) => [it.type, it])).values()].map((condition) =>
+        conditionSign(object, condition, summed && (path === 'status' || condition.type !== 'Ready')),
+      ),
+      summed && path !== 'status' ? undefined : countSign(path, part),
+      ...Object.entries(part).map(([key, value]) => fieldSign(path, key, value, summed)),
+    ]),
+  ].filter((sign) => sign?.status !== 'Healthy');
+}
+
+/** Weaker signs of health, which are read only where no condition or phase sums an object up. */
 export function hints(object: KubeObject): (Health | undefined)[] {
   const goals = [...new Map(conditionsOf(object).map((each) => [each.type, each])).values()].filter(
     ({ type }) => NAMES_A_GOAL.test(type),
   );
   const counted = numberAt(object, 'status', 'readyReplicas') !== undefined;
+  const conditions = at(object, 'status', 'conditions');
   return [
     ...goals.map((condition) => required(object, condition)),
-    ...ERROR_FIELDS.map((field) => errorAt(field)(object)),
+    errorAt('error.message')(object),
     counted ? reaches('readyReplicas')(object) : undefined,
+    isList(conditions) && conditions.length === 0 && at(object, 'status', 'observedGeneration') === undefined
+      ? progressing('its controller has reported no condition yet')
+      : undefined,
   ];
 }

@@ -20,12 +20,12 @@ const anyOf = (words: string) =>
   );
 
 const FAILING = anyOf(`fail(ed|ure|ing)?, err(ors?|ored)?, invalid, degraded, unhealthy, rejected, denied,
-  forbidden, aborted, exceeded, exception, timeout, timed out, stalled, broken, non compliant, not allowed, red`);
+  forbidden, aborted, exceeded, exception, timeout, timed out, stalled, broken, non compliant, not allowed, not found, cancell?ed, red`);
 const PAUSED = anyOf('paused, suspended, hibernated');
 const WAITING =
   anyOf(`pending, waiting, progress(ing)?, creating, updating, upgrading, provisioning, installing,
   initiali[sz]ing, init, starting, restarting, stopping, reconciling, deploying, applying, configuring, scaling,
-  processing, preparing, restoring, rolling, syncing, deleting, terminating, queued, scheduling, unavailable,
+  processing, preparing, restoring, rolling, syncing, deleting, terminating, queued, scheduling, promoting, finali[sz]ing, unavailable,
   not (ready|complete|completed|available|running|reconciled), yellow`);
 const DONE =
   anyOf(`ready, healthy, running, active, available, success(ful)?, succeeded, completed?, deployed,

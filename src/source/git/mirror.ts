@@ -24,6 +24,14 @@ export async function openMirror(directory: string): Promise<Mirror> {
   let last: Promise<unknown> = Promise.resolve();
   return {
     ...repositoryOf(bare.git, bare.repair),
+    async branches() {
+      const { stdout } = await bare.git([
+        'for-each-ref',
+        '--format=%(objectname) %(refname:lstrip=2)',
+        'refs/heads',
+      ]);
+      return new Map(Array.from(stdout.matchAll(/^(\w+) (.+)$/gm), ([, tip = '', name = '']) => [name, tip]));
+    },
     async fetch(access, extra = []) {
       const refspecs = [...new Set([BRANCHES, ...extra.flatMap(refspecFor)])];
       const key = digest(access.url, access.authorization ?? '', ...refspecs);

@@ -1,12 +1,16 @@
 import { Unavailable } from '../errors.ts';
 import { globMatcher } from '../glob.ts';
 
-export interface Credential {
-  /** It is sent to this URL and those below it. */
-  readonly url: string;
+export interface Login {
   readonly username: string;
   readonly password: string;
 }
+
+/** It is sent to `url` and what lies below it. One that expires is read for each job, from its `source`. */
+export type Credential = { readonly url: string } & (
+  | Login
+  | { readonly source: string; read(): Promise<Login> }
+);
 
 export const SCHEMES = ['http:', 'https:', 'oci:'];
 
@@ -71,11 +75,12 @@ export function allowList(patterns: readonly string[]): (url: URL) => void {
 }
 
 /** The Authorization header of the credential with the longest URL that this one is at or below. */
-export function authorizationFor(credentials: readonly Credential[], url: URL): string | null {
+export async function authorizationFor(credentials: readonly Credential[], url: URL): Promise<string | null> {
   const prefixOf = (address: URL) => `${address.protocol}//${address.host}${bare(address.pathname)}/`;
   const wanted = prefixOf(url).replace('.git/', '/');
   const [best] = credentials
     .filter((credential) => wanted.startsWith(prefixOf(parseAddress(credential.url))))
     .sort((a, b) => b.url.length - a.url.length);
-  return best ? `Basic ${Buffer.from(`${best.username}:${best.password}`).toString('base64')}` : null;
+  const login = best && ('read' in best ? await best.read() : best);
+  return login ? `Basic ${Buffer.from(`${login.username}:${login.password}`).toString('base64')}` : null;
 }

@@ -5,6 +5,7 @@ import { digest } from '../../common/digest.ts';
 import { InputError } from '../../common/errors.ts';
 import { remember } from '../../common/memo.ts';
 import type { Json } from '../../manifest/json.ts';
+import { markUsed } from '../disk-cache.ts';
 import { Unavailable } from '../errors.ts';
 import type { Tree } from '../source.ts';
 import { treeOf } from '../tree/walk.ts';
@@ -28,7 +29,7 @@ export function createFetcher(directory: string, access: Access) {
       (await readFile(file)
         .then((bytes) => unpack(bytes, strip))
         .catch(() => null));
-    if (kept) return { ...kept, version };
+    if (kept) return markUsed(file).then(() => ({ ...kept, version }));
     const { bytes, version: found } =
       url.protocol === 'oci:'
         ? await pullArchive(url, version, access)

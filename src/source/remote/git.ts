@@ -1,5 +1,6 @@
 import { digest } from '../../common/digest.ts';
 import { messageOf } from '../../common/errors.ts';
+import { markUsed } from '../disk-cache.ts';
 import { Unavailable } from '../errors.ts';
 import { isRefName, openBare } from '../git/bare.ts';
 import { GitError } from '../git/command.ts';
@@ -19,8 +20,9 @@ async function redirected(url: URL, access: Access): Promise<URL> {
 
 async function fetchFrom(directory: string, url: URL, revision: string, access: Access): Promise<Tree> {
   const bare = await openBare(directory);
+  await markUsed(directory);
   const repository = repositoryOf(bare.git, bare.repair);
-  const remote = { url: shownUrl(url), authorization: access.authorization(url) };
+  const remote = { url: shownUrl(url), authorization: await access.authorization(url) };
   const local = `refs/wanted/${digest(revision)}`;
   if (isCommitId(revision) && (await repository.resolve(local))) return repository.tree(local);
   let wanted: string | undefined = revision;

@@ -1,4 +1,5 @@
 import { codeOf, messageOf } from '../../common/errors.ts';
+import { fetchUrl } from '../../common/fetch.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { Unavailable } from '../errors.ts';
 import { sizeOf } from '../sandbox/process.ts';
@@ -11,7 +12,7 @@ const TIMEOUT_MS = 60_000;
 export interface Access {
   /** Throws Unavailable for a URL that may not be fetched. */
   check(url: URL): void;
-  authorization(url: URL): string | null;
+  authorization(url: URL): Promise<string | null>;
 }
 
 export interface Answer {
@@ -39,10 +40,10 @@ export async function request(start: URL, access: Access, accept = '*/*'): Promi
   let url = start;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     access.check(url);
-    const authorization = access.authorization(url);
+    const authorization = await access.authorization(url);
     try {
       const headers = { accept, 'user-agent': 'wavegate', ...(authorization && { authorization }) };
-      const response = await fetch(url, { headers, redirect: 'manual', signal });
+      const response = await fetchUrl(url, { headers, redirect: 'manual', signal });
       const location = response.status >= 300 && response.status < 400 && response.headers.get('location');
       if (!location)
         return { url, status: response.status, headers: response.headers, bytes: await bodyOf(response) };

@@ -32,16 +32,16 @@ function registryClient(repository: URL, access: Access): (path: string, accept?
   const scheme = /^(localhost|127\.0\.0\.1|\[::1\])$/.test(repository.hostname) ? 'http' : 'https';
   const host = repository.host === 'docker.io' ? 'registry-1.docker.io' : repository.host;
   const base = new URL(`${scheme}://${host}/v2${repository.pathname}/`);
-  const basic = access.authorization(repository);
   let authorization: string | null = null;
   // The registry itself is allowed with the repository. A token service or a store on another host is not.
   const check = (url: URL) => (url.origin === base.origin ? undefined : access.check(url));
   const sending = (header: () => string | null, to: URL): Access => ({
     check,
-    authorization: (url) => (url.origin === to.origin ? header() : null),
+    authorization: async (url) => (url.origin === to.origin ? header() : null),
   });
 
   async function answerChallenge(challenge: string): Promise<string | null> {
+    const basic = await access.authorization(repository);
     const field = (name: string) => new RegExp(`\\b${name}="([^"]*)"`).exec(challenge)?.[1] ?? '';
     if (!/^bearer/i.test(challenge) || !URL.canParse(field('realm'))) return basic;
     const realm = new URL(field('realm'));

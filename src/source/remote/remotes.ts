@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { digest } from '../../common/digest.ts';
 import { lazy, remember } from '../../common/memo.ts';
+import { trimCache } from '../disk-cache.ts';
 import { Unavailable } from '../errors.ts';
 import type { Repository, Tree } from '../source.ts';
 import {
@@ -16,6 +17,8 @@ import { type KnownOptions, knownGate } from './known.ts';
 
 export interface RemoteOptions {
   readonly cacheDirectory: string;
+  /** Trims that directory to this size, before the first fetch. */
+  readonly cacheBytes?: number;
   /** Globs over the URLs that may be fetched. `*` allows any HTTP or OCI address. */
   readonly remotes: readonly string[];
   readonly credentials?: readonly Credential[];
@@ -46,18 +49,20 @@ async function ownRevision(repository: Repository | undefined, revision: string)
 
 /** Allows the listed remotes and, given `base`, those that the base branch uses. */
 export function createGate(
-  { cacheDirectory, remotes, credentials = [] }: RemoteOptions,
+  { cacheDirectory, cacheBytes, remotes, credentials = [] }: RemoteOptions,
   base?: KnownOptions['base'],
 ): Gate {
   const check = allowList(remotes);
   // What one project's credentials or redirects gave is not there for another to find.
   const directoryFor = (allowed: unknown) =>
     join(cacheDirectory, 'remotes', digest(JSON.stringify([allowed, credentials])));
-  const open: OpenFetcher = async (directory, check) =>
-    (await import('./fetcher.ts')).createFetcher(directory, {
+  const open: OpenFetcher = async (directory, check) => {
+    if (cacheBytes) await trimCache(cacheDirectory, cacheBytes);
+    return (await import('./fetcher.ts')).createFetcher(directory, {
       check,
       authorization: (url) => authorizationFor(credentials, url),
     });
+  };
   const fetcher = lazy(() => open(directoryFor(remotes), check));
   const listed: Gate = async (url, _version, fetch) => {
     check(url);

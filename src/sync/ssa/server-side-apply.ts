@@ -116,11 +116,12 @@ async function takeOver(subject: SyncTarget, request: Write, task: TakeOver): Pr
     update(it, { ...options, dryRun: true }),
   );
   if (options.dryRun) return stored;
-  const applied = await applyOver(subject, { ...request, live: await update(object, options) });
+  const updated = await update(object, options);
   const fields = removed.flatMap(({ path, managers: [by] }) =>
     by ? `${formatPath(path)} (set by ${by})` : [],
   );
   if (fields.length > 0) note?.(`${describe(resource.id)}: removed ${listOf(fields, 5)}.`);
+  const applied = await applyOver(subject, { ...request, live: updated });
   const patch = withoutOurUpdate(applied);
   return patch ? cluster.patch(resource.id, patch, options) : applied;
 }

@@ -2,9 +2,13 @@ import { ApiError } from '../../cluster/errors.ts';
 import { unlessAborted } from '../../cluster/signals.ts';
 import { formatDuration } from '../../common/duration.ts';
 import { messageOf } from '../../common/errors.ts';
-import { plural } from '../../common/words.ts';
+import { listOf, plural } from '../../common/words.ts';
+import { isBuiltinGroup } from '../../health/builtin/index.ts';
+import { profileOf } from '../../health/custom/table/index.ts';
+import { groupKind, groupOf } from '../../manifest/manifest.ts';
 import { describe } from '../../manifest/resource.ts';
 import type { Step } from '../../plan/plan.ts';
+import { stepName } from '../../plan/plan.ts';
 import type { Awaited, Failure } from '../../progress/events.ts';
 import { MAX_REPORTED } from '../../progress/waiting-report.ts';
 import type { Run } from '../context.ts';
@@ -82,6 +86,22 @@ function startChildren(run: Run, { phase, wave, tasks }: Step): () => Promise<Aw
   };
 }
 
+/** Names the custom resources that passed with no firm word on their health. */
+function noteGuesses({ live, request, emit }: Run, step: Step, waits: readonly Wait[]): void {
+  const guesses = waits.flatMap(({ id, removal }) => {
+    const object = removal || isBuiltinGroup(groupOf(id.apiVersion)) ? null : live.get(id);
+    const health = object && request.assessor.assess(object);
+    // The table knows the kinds that never have a status.
+    const isGuess = health ? health.guessed : object && profileOf(groupKind(id)) === undefined;
+    return isGuess ? [`${describe(id)} (${health?.message ?? 'it reports nothing about its health'})`] : [];
+  });
+  if (guesses.length > 0)
+    emit({
+      type: 'note',
+      message: `${stepName(step)} passed on a guess at the health of ${listOf(guesses, 5)}. A health check for the kind settles it.`,
+    });
+}
+
 async function carryOut(run: Run, step: Step, startedAt: number): Promise<Failure | null> {
   const { waits, refusals } = await startStep(run, step);
   const waiter = new StepWaiter(run, step, waits);
@@ -100,6 +120,7 @@ async function carryOut(run: Run, step: Step, startedAt: number): Promise<Failur
       refusals.length > 0
         ? refusalFailure('apply', 'The cluster refused', refusals).failure
         : await awaitHealth();
+    if (!found) noteGuesses(run, step, waits);
     if (found) {
       const working = await hooksAtWork(run, waits);
       await waiter.wait((wait) => working.has(wait), true, onResult);

@@ -51,7 +51,9 @@ export interface PipelineOptions {
   /** The job's status; `success` unless set. */
   readonly job?: string;
   /** What it runs on; `merge-request` unless set. A fork's `branch` pipeline runs in the fork. */
-  readonly on?: 'merge-request' | 'merged-result' | 'branch';
+  readonly on?: 'merge-request' | 'merged-result' | 'squashed-train' | 'branch';
+  /** It has no job, as for invalid CI YAML or `[ci skip]`. */
+  readonly jobless?: 'failed' | 'skipped';
 }
 
 export interface LabRepo {
@@ -88,7 +90,7 @@ export interface LabRepo {
   /** GitHub only. Returns the merge group's head, which lands once the required check passes on it. */
   enqueue(number: number): Promise<string>;
   /** GitHub only: the check's Re-run button. */
-  rerun(commit: string, name: string): Promise<void>;
+  rerun(commit: string, name: string, user?: string): Promise<void>;
   /** GitLab only: a new CI pipeline for the merge request, with one job. Returns its id. */
   runPipeline(number: number, options?: PipelineOptions): Promise<number>;
   comments(thread: ThreadLike): Promise<ShownComment[]>;

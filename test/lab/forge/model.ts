@@ -49,6 +49,7 @@ export interface Repo {
   /** Tips, by full name. */
   readonly refs: Map<string, string>;
   readonly commits: Set<string>;
+  pushedAt: number;
   readonly roles: Map<string, LabRole>;
   readonly pulls: Pull[];
   readonly issues: number[];
@@ -89,6 +90,7 @@ export function createWorld(kind: string, firstId: number) {
         inTurn: pLimit(1),
         refs: new Map([[ref, first]]),
         commits: new Set([first]),
+        pushedAt: Date.now(),
         roles: new Map(Object.entries(USERS)),
         pulls: [],
         issues: [],
@@ -109,6 +111,7 @@ export function tipOf(repo: Repo, branch: string): string | null {
 
 export async function setRef(repo: Repo, ref: string, commit: string | null): Promise<void> {
   await repo.bare.git(commit ? ['update-ref', ref, commit] : ['update-ref', '-d', ref]);
+  if (ref.startsWith('refs/heads/')) repo.pushedAt = Date.now();
   if (!commit) return void repo.refs.delete(ref);
   repo.refs.set(ref, commit);
   repo.commits.add(commit);

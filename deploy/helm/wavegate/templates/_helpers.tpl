@@ -21,23 +21,39 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- uniq $names | join " " }}
 {{- end }}
 
-{{- define "wavegate.containerSecurity" -}}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities:
-  drop: [ALL]
+{{- define "wavegate.serviceAccount" -}}
+{{- .Values.serviceAccount.name | default (printf "%s-worker" (include "wavegate.name" .)) -}}
 {{- end }}
 
-{{/* What every pod has. Takes root, user and seccomp. */}}
+{{- define "wavegate.image" -}}
+{{- $image := .Values.image -}}
+{{- $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
+{{- end }}
+
+{{/* A pod's labels. Takes root and component. Those of its selector win. */}}
+{{- define "wavegate.podLabels" -}}
+{{- toYaml (merge (dict "app.kubernetes.io/component" .component) (include "wavegate.labels" .root | fromYaml) .root.Values.podLabels) -}}
+{{- end }}
+
+{{/* What every pod has. Takes root, and may take seccomp and the user that its data belongs to. */}}
 {{- define "wavegate.pod" -}}
 {{- /* A Service named wavegate would otherwise set WAVEGATE_ variables. */ -}}
 enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: {{ .user }}
-  runAsGroup: {{ .user }}
-  fsGroup: {{ .user }}
-  seccompProfile: {{ .seccomp | default (dict "type" "RuntimeDefault") | toJson }}
+{{- $context := deepCopy .root.Values.podSecurityContext }}
+{{- if and $context.runAsUser (ne (toJson (get .root.Values.securityContext "runAsUser")) "null") }}
+{{- $user := ternary (.user | default 10001) (int $context.runAsUser) (eq (int $context.runAsUser) 10001) }}
+{{- $context = merge (set $context "runAsUser" $user) (dict "runAsGroup" $user "fsGroup" $user) }}
+{{- else }}
+{{- $context = omit $context "runAsUser" }}
+{{- end }}
+{{- $seccomp := .chosen | default $context.seccompProfile | default .seccomp | default (dict "type" "RuntimeDefault") }}
+securityContext: {{ set $context "seccompProfile" $seccomp | toJson }}
+{{- with .root.Values.affinity }}
+affinity: {{ toJson . }}
+{{- end }}
+{{- with .root.Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
 {{- with .root.Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -81,6 +97,6 @@ roleRef:
   name: {{ quote $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "wavegate.name" .root }}-worker
+    name: {{ include "wavegate.serviceAccount" .root | quote }}
     namespace: {{ quote .root.Release.Namespace }}
 {{- end }}

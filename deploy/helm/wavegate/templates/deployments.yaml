@@ -1,6 +1,6 @@
 {{- $name := include "wavegate.name" . }}
 {{- $pools := dict "server" .Values.server "review" .Values.workers.review "rollout" .Values.workers.rollout }}
-{{- $workerSeccomp := .Values.workers.seccompProfile | default (dict "type" (ternary "Unconfined" "RuntimeDefault" (eq .Values.renderIsolation "required"))) }}
+{{- $workerSeccomp := dict "type" (ternary "Unconfined" "RuntimeDefault" (eq .Values.renderIsolation "required")) }}
 {{- range $component, $pool := $pools }}
 {{- $worker := ne $component "server" }}
 {{- $kubeconfig := and $worker $.Values.kubeconfigSecret }}
@@ -17,22 +17,34 @@ spec:
       app.kubernetes.io/component: {{ $component }}
   template:
     metadata:
-      labels: {{- include "wavegate.labels" $ | nindent 8 }}
-        app.kubernetes.io/component: {{ $component }}
+      labels: {{- include "wavegate.podLabels" (dict "root" $ "component" $component) | nindent 8 }}
       annotations:
         checksum/config: {{ include "wavegate.config" $ | sha256sum | quote }}
         {{- with $.Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      {{- include "wavegate.pod" (dict "root" $ "user" 10001 "seccomp" (and $worker $workerSeccomp)) | nindent 6 }}
+      {{- include "wavegate.pod" (dict "root" $ "seccomp" (and $worker $workerSeccomp) "chosen" (and $worker $.Values.workers.seccompProfile)) | nindent 6 }}
+      {{- with $.Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- $own := set (include "wavegate.labels" $ | fromYaml) "app.kubernetes.io/component" $component }}
+        {{- range . }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" $own)) | toJson }}
+        {{- end }}
+      {{- end }}
+      {{- with $.Values.initContainers }}
+      initContainers:
+        {{- range . }}
+        - {{ set (deepCopy .) "securityContext" (.securityContext | default $.Values.securityContext) | toJson }}
+        {{- end }}
+      {{- end }}
       {{- if $worker }}
-      serviceAccountName: {{ $name }}-worker
+      serviceAccountName: {{ include "wavegate.serviceAccount" $ | quote }}
       {{- end }}
       automountServiceAccountToken: {{ and $worker (ne (include "wavegate.stateNamespaces" $) "") }}
       containers:
         - name: wavegate
-          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ include "wavegate.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           {{- if $worker }}
           args: [worker, --config, /etc/wavegate/config/wavegate.server.yml, --only, {{ $component }}, --probes]
@@ -42,6 +54,10 @@ spec:
           envFrom:
             - secretRef:
                 name: {{ quote $.Values.existingSecret }}
+            {{- if and (eq $component "rollout") $.Values.workers.rolloutSecret }}
+            - secretRef:
+                name: {{ quote $.Values.workers.rolloutSecret }}
+            {{- end }}
           env:
             {{- if $.Values.redis.bundled }}
             - name: REDIS_PASSWORD
@@ -83,7 +99,7 @@ spec:
             httpGet: { path: /readyz, port: http }
             timeoutSeconds: 5
           resources: {{ toJson $pool.resources }}
-          securityContext: {{- include "wavegate.containerSecurity" $ | nindent 12 }}
+          securityContext: {{ toJson $.Values.securityContext }}
           volumeMounts:
             - { name: config, mountPath: /etc/wavegate/config, readOnly: true }
             - { name: data, mountPath: /var/lib/wavegate }
@@ -91,7 +107,13 @@ spec:
             {{- if $kubeconfig }}
             - { name: kubeconfig, mountPath: /etc/wavegate/kube, readOnly: true }
             {{- end }}
+            {{- range $.Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
+        {{- range $.Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         - name: config
           configMap: { name: {{ $name }} }
         - name: data
@@ -102,4 +124,19 @@ spec:
         - name: kubeconfig
           secret: { secretName: {{ quote $kubeconfig }}, defaultMode: 288 }
         {{- end }}
+{{- with $.Values.podDisruptionBudget }}
+{{- if .enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}-{{ $component }}
+  labels: {{- include "wavegate.labels" $ | nindent 4 }}
+spec:
+  {{- pick . (ternary "minAvailable" "maxUnavailable" (hasKey . "minAvailable")) | toYaml | nindent 2 }}
+  selector:
+    matchLabels: {{- include "wavegate.labels" $ | nindent 6 }}
+      app.kubernetes.io/component: {{ $component }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -3,14 +3,16 @@
 {{- if and (not $stateNamespaces) (or $rbac.namespaces $rbac.impersonate $rbac.clusterRules) }}
 {{- fail "rbac grants rights in this cluster, but no entry of config.clusters has inCluster: true." }}
 {{- end }}
+{{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "wavegate.name" . }}-worker
+  name: {{ include "wavegate.serviceAccount" . | quote }}
   labels: {{- include "wavegate.labels" . | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{ toJson . }}
   {{- end }}
+{{- end }}
 
 {{- range $stateNamespaces }}
 {{- if eq . $.Release.Namespace }}

@@ -43,8 +43,7 @@ spec:
       app.kubernetes.io/component: redis
   template:
     metadata:
-      labels: {{- include "wavegate.labels" . | nindent 8 }}
-        app.kubernetes.io/component: redis
+      labels: {{- include "wavegate.podLabels" (dict "root" . "component" "redis") | nindent 8 }}
     spec:
       {{- include "wavegate.pod" (dict "root" . "user" 999) | nindent 6 }}
       automountServiceAccountToken: false
@@ -74,7 +73,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 3
           resources: {{ toJson .Values.redis.resources }}
-          securityContext: {{- include "wavegate.containerSecurity" . | nindent 12 }}
+          securityContext: {{ toJson .Values.securityContext }}
           volumeMounts:
             - { name: data, mountPath: /data }
   volumeClaimTemplates:

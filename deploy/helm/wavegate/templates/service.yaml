@@ -4,6 +4,7 @@ kind: Service
 metadata:
   name: {{ $name }}
   labels: {{- include "wavegate.labels" . | nindent 4 }}
+    app.kubernetes.io/component: server
 spec:
   selector: {{- include "wavegate.labels" . | nindent 4 }}
     app.kubernetes.io/component: server
@@ -11,6 +12,22 @@ spec:
     - name: http
       port: 80
       targetPort: http
+{{- with .Values.serviceMonitor }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ $name }}
+  labels: {{ merge (include "wavegate.labels" $ | fromYaml) .labels | toJson }}
+spec:
+  selector:
+    matchLabels: {{- include "wavegate.labels" $ | nindent 6 }}
+      app.kubernetes.io/component: server
+  endpoints:
+    - { port: http, path: /metrics, interval: {{ quote .interval }} }
+{{- end }}
+{{- end }}
 {{- with .Values.ingress }}
 {{- if .host }}
 ---
@@ -36,9 +53,9 @@ spec:
       http:
         paths:
           {{- /* Webhooks and pages. The metrics and probes stay inside the cluster. */}}
-          {{- range list "/api" "/r" }}
+          {{- range list "/api" "/r" "/ui" "/" }}
           - path: {{ . }}
-            pathType: Prefix
+            pathType: {{ ternary "Exact" "Prefix" (eq . "/") }}
             backend:
               service:
                 name: {{ $name }}

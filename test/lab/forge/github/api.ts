@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { ForgeOptions } from '../driver.ts';
 import { type Handler, isGitRequest, type LoggedRequest, type Reply } from '../front.ts';
 import { serveGit } from '../model.ts';
@@ -7,7 +8,7 @@ import { CHECK_ROUTES } from './check-routes.ts';
 import { REPO_ROUTES } from './repo-routes.ts';
 import type { Call, Hub, HubRepo, Token } from './state.ts';
 
-const ROUTES = { ...APP_ROUTES, ...REPO_ROUTES, ...CHECK_ROUTES };
+export const ROUTES = { ...APP_ROUTES, ...REPO_ROUTES, ...CHECK_ROUTES };
 const REAL_LIMITS = { requestsPerHour: 5000, writesPerMinute: 80, writesPerHour: 500 };
 
 function reaches(token: Token, repo: HubRepo): boolean {
@@ -59,7 +60,7 @@ export function githubApi(hub: Hub, options: ForgeOptions): Handler {
     }
     const token = liveToken(credential);
     if (!token) throw new Refusal(401, 'Bad credentials');
-    spend(request);
+    if (request.method !== 'GET') spend(request);
     if (params.repo && !(repo && reaches(token, repo))) throw new Refusal(404, 'Not Found');
     const need = (permission: string, level = request.write ? 'write' : 'read') => {
       if (allows(token.permissions, permission, level) && allows(hub.permissions, permission, level)) return;
@@ -68,9 +69,16 @@ export function githubApi(hub: Hub, options: ForgeOptions): Handler {
     };
     need(access, access === 'metadata' ? 'read' : undefined);
     const reply = await act({ hub, request, params, repo: repo as HubRepo, token, need });
+    // An ETag holds for one token, and a 304 costs nothing.
+    const etag = `W/"${createHash('sha1')
+      .update(credential + JSON.stringify(reply.body))
+      .digest('hex')}"`;
+    if (request.method === 'GET' && request.headers['if-none-match'] === etag)
+      return { status: 304, headers: { etag } };
+    if (request.method === 'GET') spend(request);
     return {
       ...reply,
-      headers: { ...reply.headers, 'x-ratelimit-remaining': String(limits.requests.left()) },
+      headers: { ...reply.headers, etag, 'x-ratelimit-remaining': String(limits.requests.left()) },
     };
   }
 

@@ -13,7 +13,7 @@ import { found, paceEnv } from '../routing.ts';
 import { githubApi } from './api.ts';
 import { emit, githubDialect, shownRuns } from './dialect.ts';
 import { addGroup, advanceQueue } from './merge-queue.ts';
-import { runJson } from './shapes.ts';
+import { runJson, userJson } from './shapes.ts';
 import { APP, HOMEPAGE, type Hub, type HubRepo, installationFor } from './state.ts';
 
 const WORDS: Record<string, any> = { in_progress: 'running', error: 'cancelled' };
@@ -31,9 +31,13 @@ function driverOf(hub: Hub, repo: HubRepo): LabRepo {
       await repo.advanceQueue();
       return head;
     },
-    async rerun(commit, name) {
+    async rerun(commit, name, user = 'maintainer') {
       const run = found(shownRuns(repo, commit).find((one) => one.name === name));
-      emit(hub, repo, 'check_run', { action: 'rerequested', check_run: runJson(run) });
+      emit(hub, repo, 'check_run', {
+        action: 'rerequested',
+        check_run: runJson(run),
+        sender: userJson(hub, user),
+      });
     },
     checks: async (commit) =>
       shownRuns(repo, commit).map((run) => ({

@@ -16,6 +16,8 @@ export function repoJson(repo: HubRepo) {
     full_name: repo.path,
     private: !repo.isPublic,
     archived: false,
+    pushed_at: timeJson(repo.pushedAt),
+    open_issues_count: repo.issues.length + repo.pulls.filter(({ state }) => state === 'open').length,
     default_branch: 'main',
     html_url: repo.webUrl,
     clone_url: `${repo.webUrl}.git`,

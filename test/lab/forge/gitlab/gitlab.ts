@@ -12,7 +12,7 @@ import { BOT, type Instance, type Pipeline, type Project, sourceIdOf } from './s
 
 const WORDS: Record<string, any> = { pending: 'queued', failed: 'failure', canceled: 'cancelled' };
 
-async function syncTargetOf(
+async function subjectOf(
   project: Project,
   pull: Pull,
   on: PipelineOptions['on'],
@@ -21,6 +21,13 @@ async function syncTargetOf(
   if (on === 'branch')
     return { project_id: sourceIdOf(project, pull), sha: head, ref: pull.branch, source: 'push' };
   const own = { project_id: project.id, source: 'merge_request_event' as const, request: { pull, head } };
+  if (on === 'squashed-train') {
+    const parent = tipOf(project, pull.base) as string;
+    const sha = await project.bare.git(['commit-tree', `${head}^{tree}`, '-p', parent, '-m', 'Squashed']);
+    const ref = `refs/merge-requests/${number}/train`;
+    await setRef(project, ref, sha);
+    return { ...own, sha, ref };
+  }
   if (on !== 'merged-result') return { ...own, sha: head, ref: `refs/merge-requests/${number}/head` };
   const ref = `refs/merge-requests/${number}/merge`;
   const sha = found(await project.bare.merge(tipOf(project, pull.base) as string, head, 'Trial merge'));
@@ -32,7 +39,7 @@ function driverOf(instance: Instance, project: Project): LabRepo {
   const { world, front } = instance;
   return {
     ...peopleOn(world, project, gitlabDialect(instance, project)),
-    async runPipeline(number, { job: status = 'success', on } = {}) {
+    async runPipeline(number, { job: status = 'success', on, jobless } = {}) {
       const job = {
         id: world.nextId(),
         name: 'test',
@@ -41,8 +48,14 @@ function driverOf(instance: Instance, project: Project): LabRepo {
         description: null,
         target_url: null,
       };
-      const subject = await syncTargetOf(project, pullOf(project, number), on);
-      const pipeline = { ...subject, id: world.nextId(), jobs: new Map([[job.name, job]]) };
+      const subject = await subjectOf(project, pullOf(project, number), on);
+      const pipeline = {
+        ...subject,
+        id: world.nextId(),
+        jobless,
+        jobs: new Map(jobless ? [] : [[job.name, job]]),
+      };
+      project.promoted.delete(pullOf(project, number));
       project.pipelines.push(pipeline);
       if (pipeline.project_id === project.id) pipelineHook(instance, project, pipeline);
       return pipeline.id;
@@ -91,6 +104,7 @@ export async function startGitLab(options: ForgeOptions = {}): Promise<LabForge 
     projects: [],
     approvalTimes: true,
     takesSkipped: true,
+    version: '18.11.0',
   };
   const { world, front, projects } = instance;
   const api = gitlabApi(instance, options);
@@ -106,7 +120,15 @@ export async function startGitLab(options: ForgeOptions = {}): Promise<LabForge 
     },
     async createRepo(path, files, repoOptions = {}) {
       const repo = await world.newRepo(front.url, path, files, repoOptions);
-      const project: Project = { ...repo, pipelines: [], deployments: [], locked: new Set() };
+      const project: Project = {
+        ...repo,
+        pipelines: [],
+        deployments: [],
+        locked: new Set(),
+        hooks: [],
+        mergeLevel: 40,
+        promoted: new Map(),
+      };
       project.roles.set(BOT, 'maintain');
       projects.push(project);
       return driverOf(instance, project);

@@ -1,7 +1,8 @@
 import type { Pull } from '../model.ts';
 import { type Pipeline, type Project, sourceIdOf } from './state.ts';
 
-export function statusOf({ jobs }: Pipeline): string {
+export function statusOf({ jobs, jobless }: Pipeline): string {
+  if (jobless && jobs.size === 0) return jobless;
   const all = [...jobs.values()].map(({ status }) => status);
   const only = (...words: string[]) => all.every((status) => words.includes(status));
   if (only('skipped')) return 'skipped';
@@ -13,6 +14,8 @@ export function statusOf({ jobs }: Pipeline): string {
 
 /** The merge request's own pipelines outrank its branch's, and a branch's count only in the source project. */
 export function pipelineFor(project: Project, pull: Pull, head: string): Pipeline | undefined {
+  const promoted = project.promoted.get(pull);
+  if (promoted?.sha === head) return promoted;
   return (
     project.pipelines.findLast(({ request }) => request?.pull === pull && request.head === head) ??
     project.pipelines.findLast(

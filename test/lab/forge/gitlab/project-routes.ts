@@ -45,6 +45,19 @@ function isUpdated({ project, request: { query } }: Call, thread: Thread): boole
 
 export const PROJECT_ROUTES: Routes = {
   'GET /user': [0, ({ instance }) => ok(userJson(instance, BOT))],
+  'GET /metadata': [0, ({ instance }) => ok({ version: instance.version, enterprise: false })],
+  [`GET ${PROJECT}/hooks`]: [40, ({ project, request }) => paged(request, project.hooks, 20)],
+  [`GET ${PROJECT}/protected_branches`]: [
+    30,
+    ({ project, request }) => {
+      const merge_access_levels = [{ access_level: project.mergeLevel }];
+      return paged(
+        request,
+        [{ name: 'main', push_access_levels: [{ access_level: 0 }], merge_access_levels }],
+        20,
+      );
+    },
+  ],
   'GET /personal_access_tokens/self': [
     0,
     ({ instance }) => ok({ scopes: instance.token.scopes, expires_at: '2099-01-01' }),

@@ -15,6 +15,7 @@ export function projectJson(project: Project) {
     id: project.id,
     path_with_namespace: project.path,
     default_branch: 'main',
+    last_activity_at: timeJson(project.pushedAt),
     visibility: project.isPublic ? 'public' : 'private',
     web_url: project.webUrl,
     http_url_to_repo: `${project.webUrl}.git`,
@@ -45,7 +46,14 @@ export function requestJson(instance: Instance, project: Project, pull: Pull) {
   return {
     ...listedRequestJson(instance, project, pull),
     head_pipeline: head
-      ? { id: head.id, project_id: head.project_id, sha: head.sha, ref: head.ref, status: statusOf(head) }
+      ? {
+          id: head.id,
+          project_id: head.project_id,
+          sha: head.sha,
+          ref: head.ref,
+          source: head.source,
+          status: statusOf(head),
+        }
       : null,
   };
 }

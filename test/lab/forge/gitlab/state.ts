@@ -22,6 +22,8 @@ export interface Pipeline {
   readonly source: 'push' | 'merge_request_event' | 'external';
   /** For a merge request's own pipeline: whose, and of which head. */
   readonly request?: { readonly pull: Pull; readonly head: string };
+  /** Its result while it has no job. With one, GitLab works the result out from the jobs alone. */
+  readonly jobless?: 'failed' | 'skipped';
   /** The newest of each name. */
   readonly jobs: Map<string, Job>;
 }
@@ -29,6 +31,11 @@ export interface Pipeline {
 export interface Project extends Repo {
   readonly pipelines: Pipeline[];
   readonly deployments: any[];
+  readonly hooks: any[];
+  /** The least level that may merge into the default branch. Zero is no one. */
+  mergeLevel: number;
+  /** On an older server: the pipeline that a status has made a merge request's head pipeline. */
+  readonly promoted: Map<Pull, Pipeline>;
   /** Commits whose status is being written. */
   readonly locked: Set<string>;
 }
@@ -44,6 +51,7 @@ export interface Instance {
   approvalTimes: boolean;
   /** Older servers refuse the state `skipped`. */
   takesSkipped: boolean;
+  version: string;
 }
 
 export interface Call {

@@ -7,7 +7,7 @@ import { pipelineHook } from './hooks.ts';
 import { statusOf } from './pipelines.ts';
 import { requireCommit } from './project-routes.ts';
 import { userJson } from './shapes.ts';
-import { BOT, type Call, type Job, LEVELS, levelIn, ok, type Pipeline, type Routes } from './state.ts';
+import { BOT, type Call, type Job, levelIn, ok, type Pipeline, type Routes } from './state.ts';
 
 const PROJECT = '/projects/{id}';
 /** Long enough for posts that are sent together to collide. */
@@ -51,7 +51,7 @@ function applyStatus(call: Call, sha: string, posted: z.infer<typeof newStatus>)
     (one) => one.ref === ref && one.id === (pipeline_id ?? one.id),
   );
   if (pipeline_id && !existing) throw breach(404, '404 Pipeline for pipeline_id, sha and ref Not Found');
-  if (ref === DEFAULT_BRANCH && levelIn(project, BOT) < LEVELS.maintain)
+  if (ref === DEFAULT_BRANCH && levelIn(project, BOT) < (project.mergeLevel || 99))
     throw new Refusal(403, '403 Forbidden');
   const pipeline = existing ?? {
     id: instance.world.nextId(),
@@ -78,6 +78,9 @@ function applyStatus(call: Call, sha: string, posted: z.infer<typeof newStatus>)
   };
   pipeline.jobs.set(name, job);
   if (!existing) project.pipelines.push(pipeline);
+  if (Number.parseInt(instance.version, 10) < 18)
+    for (const pull of project.pulls.filter(({ branch, head }) => branch === ref && head === sha))
+      project.promoted.set(pull, pipeline);
   if (statusOf(pipeline) !== before) pipelineHook(instance, project, pipeline);
   return jobJson(call, pipeline, job);
 }

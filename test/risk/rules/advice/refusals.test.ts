@@ -72,7 +72,6 @@ testRule(invalidName, {
   fires: {
     'a generateName on an ordinary object': { head: [job(generated('m-'))] },
     'a generateName under a Kustomization': { head: prefixed(5), app: flux },
-    "wavegate's suffix": { head: prefixed(56), finds: { fix: /55/ } },
     "Argo CD's suffix": { head: prefixed(38), app: argo, finds: { fix: /37/ } },
     "a StatefulSet's revision label": {
       head: [{ ...deployment({ metadata: { name: 'a'.repeat(53) } }), kind: 'StatefulSet' }],
@@ -80,7 +79,7 @@ testRule(invalidName, {
     },
   },
   quiet: {
-    'a prefix that just fits': { head: prefixed(55) },
+    'a long prefix, which wavegate shortens': { head: prefixed(60) },
     'a variable of unknown value': { head: [plain('ConfigMap', `\${APP}`)], app: flux },
   },
 });

@@ -217,7 +217,7 @@ testRule(dataLoss, {
     'a claim that becomes a hook': change(claim('1Gi'), hookClaim('HookSucceeded'), ARGO, CONFIRM),
     "a hook's claim that the last sync left": beside(hookClaim(), {}, { ...CONFIRM, ...warning }),
     'a pruned claim': removal(claim('1Gi'), {}, CONFIRM),
-    "Helm's keep, which does not stop a prune": removal(keptByHelm, {}, CONFIRM),
+    "Helm's keep, which does not stop Argo CD's prune": removal(keptByHelm, { applier: 'argocd' }, {}),
     'Prune=confirm': removal(
       plain('Secret', 's', {}, options('Prune=confirm')),
       {},

@@ -26,8 +26,13 @@ const claim = (spec = { storageClassName: 'fast' }, notes = { wave: -1 }) =>
   object('v1', 'PersistentVolumeClaim', 'data', { spec }, notes);
 const user = usingClaim(api(), 'data');
 
+const underArgo = (cases) =>
+  Object.fromEntries(
+    Object.entries(cases).map(([name, given]) => [name, { app: ARGOCD, ...(given as object) }]),
+  );
+
 testRule(volumeWaitsForPod, {
-  fires: {
+  fires: underArgo({
     'the class binds on first use': {
       head: [lazy, claim(), user],
       finds: { ...error, on: 'PersistentVolumeClaim/data', related: ['Deployment/api', 'StorageClass/fast'] },
@@ -42,12 +47,8 @@ testRule(volumeWaitsForPod, {
       finds: error,
     },
     'the class is unknown': { head: [claim(), user], finds: warning },
-    'only a CronJob uses it, in the last wave': {
-      head: [lazy, claim(undefined, {}), cronJob(user)],
-      finds: { ...warning, fix: /wavegate.io\/wait/ },
-    },
-  },
-  quiet: {
+  }),
+  quiet: underArgo({
     'the pod is in the same wave': { head: [lazy, claim(undefined, {}), user] },
     'a hook in its wave mounts it': {
       head: [lazy, claim(), user, usingClaim(hook({}, { hook: 'Sync', wave: -1 }), 'data')],
@@ -63,7 +64,7 @@ testRule(volumeWaitsForPod, {
       ],
     },
     'the base has it': { base: [claim()], head: [lazy, claim(), user] },
-    'it is not awaited': { head: [lazy, claim(undefined, { wave: -1, 'wavegate.io/wait': 'false' }), user] },
+    'wavegate does not wait for it': { head: [lazy, claim(), user], app: {} },
     'Argo CD does not await its last wave': {
       head: [lazy, claim(undefined, {}), cronJob(user)],
       app: ARGOCD,
@@ -71,7 +72,7 @@ testRule(volumeWaitsForPod, {
     'an operator may mount it': { head: [lazy, claim(), widget('w', { spec: { claim: 'data' } })] },
     'nothing is known of its class or its user': { head: [claim()] },
     'Flux has no waves': { head: [lazy, claim(), user], app: FLUX },
-  },
+  }),
 });
 
 const oldCron = object('batch/v1beta1', 'CronJob', 'nightly');

@@ -1,0 +1,96 @@
+// Which repositories a catch-up looks at. Each look costs a fetch and a few of the forge's limited requests.
+
+import { groupBy } from '../common/collections.ts';
+import type { RepoRef } from '../forge/forge.ts';
+import { stateKey } from '../forge/forge.ts';
+import type { Visit } from '../store/store.ts';
+import type { Bot } from './bot.ts';
+import { forgeOf } from './bot.ts';
+import { projectFor } from './identity/repository.ts';
+
+/** A forge with no more than this has all of them looked at, each time. */
+const FEW = 40;
+/** Of the others, besides those in which the forge shows activity. */
+const QUIET_PER_PASS = 6;
+/** A repository that deploys, or was active within a day, has its turn this many times as often. */
+const LIVELY_WEIGHT = 50;
+const DAY_MS = 86_400_000;
+/** Below this many requests, the rest are kept for reviews and rollouts. */
+const RESERVE = 500;
+
+interface Candidate {
+  readonly ref: RepoRef;
+  readonly last: Visit | null;
+  readonly activity: string | null;
+}
+
+async function candidatesOf(bot: Bot, refs: readonly RepoRef[]): Promise<Candidate[]> {
+  return Promise.all(
+    refs.map(async (ref) => ({
+      ref,
+      last: await bot.store.visits.get(stateKey(ref)),
+      activity:
+        forgeOf(bot, ref)
+          .activity()
+          .get(ref.id ?? '') ?? null,
+    })),
+  );
+}
+
+const hasChanged = ({ last, activity }: Candidate): boolean => last !== null && last.activity !== activity;
+
+/** `registered` are the ids of the repositories that have records in a cluster, which outlast a loss of Redis. */
+export async function dueForCatchUp(
+  bot: Bot,
+  refs: readonly RepoRef[],
+  registered: ReadonlySet<string>,
+): Promise<RepoRef[]> {
+  const now = bot.clock.now();
+  const all = await candidatesOf(bot, refs);
+  const due = new Set(all.filter((it) => it.activity === null || hasChanged(it)));
+  const urgency = ({ ref, last }: Candidate): number =>
+    (now - (last?.at || now - DAY_MS)) *
+    (registered.has(ref.id ?? '') || now - (last?.activeAt ?? 0) < DAY_MS ? LIVELY_WEIGHT : 1);
+  for (const ofForge of groupBy(all, ({ ref }) => ref.forge).values()) {
+    const quiet = ofForge.filter((it) => {
+      const forge = forgeOf(bot, it.ref);
+      const left = forge.remainingQuota().get(forge.repo(it.ref).quota);
+      // A limit that is counted by the minute is never far from its reserve.
+      return !due.has(it) && !(ofForge.length > FEW && left !== undefined && left < RESERVE);
+    });
+    const count = ofForge.length > FEW ? QUIET_PER_PASS : FEW;
+    for (const it of quiet.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, count)) due.add(it);
+  }
+  const noted = all.filter((it) => due.has(it) || !it.last);
+  await Promise.all(
+    noted.map((it) =>
+      bot.store.visits.put(stateKey(it.ref), {
+        at: due.has(it) ? now : 0,
+        activity: it.activity,
+        activeAt: hasChanged(it) ? now : (it.last?.activeAt ?? 0),
+        deploys: it.last?.deploys ?? null,
+      }),
+    ),
+  );
+  return [...due].map(({ ref }) => ref);
+}
+
+export async function noteDeploys({ store }: Bot, ref: RepoRef, deploys: boolean): Promise<void> {
+  const last = await store.visits.get(stateKey(ref));
+  if (last && last.deploys !== deploys) await store.visits.put(stateKey(ref), { ...last, deploys });
+}
+
+/** A drift check is of no use to a repository that deploys nothing. */
+export async function dueForDrift(
+  bot: Bot,
+  refs: readonly RepoRef[],
+  registered: ReadonlySet<string>,
+): Promise<RepoRef[]> {
+  const all = await candidatesOf(
+    bot,
+    refs.filter((ref) => projectFor(bot.config, ref)),
+  );
+  return all.flatMap(({ ref, last }) =>
+    all.length <= FEW || registered.has(ref.id ?? '') || last?.deploys ? [ref] : [],
+  );
+}

@@ -1,0 +1,120 @@
+// Connects to a Redis that is single, behind Sentinels or in cluster mode, with or without TLS.
+
+import { isIP } from 'node:net';
+import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
+import { InputError, messageOf } from '../common/errors.ts';
+import type { Redis } from './redis.ts';
+
+const SENTINELS = /^redis(s?)\+sentinel:\/\/([^/@]*@)?([^/@]+)\/([^/?]+)(.*)$/s;
+
+/** A password may be in the query too. */
+function describe(address: string): string {
+  return address.replace(/\/\/.*@/s, '//').replace(/\?.*/s, '');
+}
+
+/** Pieces of a password that was not escaped would be taken for the host, and so be named in errors. */
+function urlOf(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : null;
+  if (url?.host && !`${url.pathname}${url.search}${url.hash}`.includes('@')) return url;
+  throw new InputError(
+    'WAVEGATE_REDIS_URL is no valid URL. Percent-encode its password, as in redis://:a%2Fb@host:6379.',
+  );
+}
+
+function optionsOf(address: string): RedisOptions {
+  if (address.startsWith('/')) return { path: address };
+  const [, secure, login = '', hosts, name, rest] = SENTINELS.exec(address) ?? [];
+  const url = urlOf(
+    hosts
+      ? `redis${secure}://${login}${hosts.split(',')[0]}${rest}`
+      : address.replace(/^(?!\w+:\/\/)/, 'redis://'),
+  );
+  if (!/^rediss?:$/.test(url.protocol))
+    throw new InputError(
+      'WAVEGATE_REDIS_URL must start with redis://, rediss:// or redis+sentinel://HOSTS/NAME.',
+    );
+  const nodeAt = ({ hostname, port }: URL, usual: number) => ({
+    host: hostname.replace(/^\[|\]$/g, ''),
+    port: Number(port) || usual,
+  });
+  const { host, port } = nodeAt(url, 6379);
+  // A server that fronts several names needs to be told which is meant.
+  const tls = url.protocol === 'rediss:' ? { ...(!isIP(host) && !hosts && { servername: host }) } : undefined;
+  const { family, db = url.pathname.slice(1), ...query } = Object.fromEntries(url.searchParams);
+  return {
+    host,
+    port,
+    tls,
+    db: Number(db),
+    username: decodeURIComponent(url.username) || undefined,
+    password: decodeURIComponent(url.password) || undefined,
+    ...(family && { family: Number(family) }),
+    ...(hosts && {
+      name,
+      sentinels: hosts.split(',').map((it) => nodeAt(urlOf(`redis://${it}`), 26379)),
+      sentinelTLS: tls,
+      enableTLSForSentinelMode: Boolean(tls),
+      failoverDetector: true,
+    }),
+    ...query,
+  };
+}
+
+const backoff = (attempt: number): number => Math.min(attempt * 100, 2000);
+
+async function opened<T extends Redis>(redis: T, address: string): Promise<T> {
+  let first: unknown;
+  const remember = (error: Error): void => {
+    first ??= error;
+  };
+  redis.on('error', remember);
+  try {
+    await redis.connect();
+    await redis.ping();
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    throw new InputError(
+      `Redis at ${describe(address)} cannot be reached: ${messageOf(first ?? error).replace(/\.$/, '')}. Check WAVEGATE_REDIS_URL.`,
+    );
+  }
+}
+
+/**
+ * `address` is a URL or a socket's path. A patient connection waits out an outage; an impatient one fails
+ * at once, so that a webhook is refused and not left hanging.
+ */
+export async function connectRedis(
+  address: string,
+  mode: 'patient' | 'impatient',
+  onError: (error: Error) => void,
+): Promise<Redis> {
+  let started = false;
+  const patient = mode === 'patient';
+  const options: RedisOptions = {
+    ...optionsOf(address),
+    lazyConnect: true,
+    retryStrategy: backoff,
+    sentinelRetryStrategy: (attempt) => (started ? backoff(attempt) : null),
+    // A failover may leave the connection open to what is now a replica. 2 also sends the command again.
+    reconnectOnError: ({ message }) => message.includes('READONLY') && (patient ? 2 : true),
+    ...(patient
+      ? { maxRetriesPerRequest: null }
+      : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: 5000 }),
+  };
+  const server = await opened(new Server(options), address);
+  started = true;
+  if (!(await server.info('cluster').catch(() => '')).includes('cluster_enabled:1'))
+    return server.on('error', onError);
+  server.disconnect();
+  const { host, port, tls, username, password, maxRetriesPerRequest, commandTimeout } = options;
+  const cluster = new Cluster([{ host, port }], {
+    lazyConnect: true,
+    enableOfflineQueue: patient,
+    clusterRetryStrategy: backoff,
+    // A certificate is for the name, and not for its address.
+    dnsLookup: (name, done) => done(null, name),
+    redisOptions: { tls, username, password, maxRetriesPerRequest, commandTimeout },
+  });
+  return (await opened(cluster, address)).on('error', onError);
+}
