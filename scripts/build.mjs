@@ -13,6 +13,7 @@ const EXTERNAL = [
   '@kubernetes/client-node',
   '@octokit/rest',
   'bullmq',
+  'undici',
   'ioredis',
   'pino',
   'probot',

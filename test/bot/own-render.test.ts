@@ -31,7 +31,7 @@ describe.concurrent("a project's keys and plugins", () => {
     const files = (version) => ({ 'shop/all.yaml': sealed(configMap('shop', { version })) });
     const shop = await rig.newRepo('github', { owner: 'keyed', files: files('first clear text') });
     await shop.start('staging');
-    const { commit, pull } = await shop.land(files('second clear text'));
+    const { commit, number: pull } = await shop.land(files('second clear text'));
     expect((await shop.finished(commit, 'wavegate/staging')).state).toBe('success');
     expect(await shop.live('staging')).toBe('second clear text');
     await rig.plane.api('PATCH', shop.path('staging', 'configmaps', 'shop'), {

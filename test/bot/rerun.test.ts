@@ -21,7 +21,7 @@ describe.concurrent('on GitHub', () => {
     };
     const shop = await rig.newRepo('github', { environments });
     await shop.start('staging');
-    const { commit, number } = await shop.land({ ...version(2), ...migration('manual') });
+    const { commit, number } = await shop.land({ ...version(2), ...migration('hang') });
     await shop.running('staging');
     await shop.finish('staging', 1);
     expect((await shop.finished(commit, STAGING)).state).toBe('failure');

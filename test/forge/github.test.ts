@@ -174,8 +174,8 @@ describe('on GitHub', () => {
     const thread = { kind: 'issue' as const, number: await small.openIssue() };
     const receipt = await limited.ensureComment(comment(thread, 'first'), null);
     const secondary = await limited.ensureComment(comment(thread, 'second'), receipt).catch((error) => error);
-    await limited.info();
-    const primary = await limited.info().catch((error) => error);
+    await limited.openPullRequests();
+    const primary = await limited.recentPullRequests(5).catch((error) => error);
     expect([secondary.kind, primary.kind]).toEqual(['limited', 'limited']);
     expect(secondary.retryAfterMs).toBeLessThanOrEqual(60_000);
     expect(primary.retryAfterMs).toBeGreaterThan(60_000);

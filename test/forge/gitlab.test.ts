@@ -282,7 +282,7 @@ describe('on GitLab', () => {
 
     it('on an older server, where finishing an overtaken status would make its pipeline the head', async () => {
       rig.lab.instance.version = '17.2.0';
-      onTestFinished(() => void (rig.lab.instance.version = '18.11.0'));
+      onTestFinished(() => void Object.assign(rig.lab.instance, { version: '18.11.0' }));
       const old = await apiOf(await rig.connect(), repo);
       const { head, number, on } = await proposal(repo, 'older');
       await old.setCheck(check(head, on, { state: 'running' }), null);
@@ -298,7 +298,7 @@ describe('on GitLab', () => {
     project.hooks.push({ url: 'https://wavegate.test/api/gitlab/webhooks', alert_status: 'disabled' });
     project.mergeLevel = 0;
     rig.lab.instance.version = '16.11.0';
-    onTestFinished(() => void (rig.lab.instance.version = '18.11.0'));
+    onTestFinished(() => void Object.assign(rig.lab.instance, { version: '18.11.0' }));
     const found = await (await apiOf(await rig.connect(), sick.repo)).diagnose(REQUIRED_CHECK, [
       'main',
       'staging',
