@@ -6,9 +6,12 @@ import { deliver } from '../src/bot/deliver.ts';
 import { checkDrift } from '../src/bot/drift.ts';
 import { identify } from '../src/bot/identity/repository.ts';
 import { sendNotice } from '../src/bot/notify.ts';
+import { reconcilePreviews } from '../src/bot/previews/reconcile.ts';
 import { handlePush } from '../src/bot/push.ts';
 import { repostChecks, reviewMergeGroup, reviewPull } from '../src/bot/review/pull.ts';
 import { runRollout } from '../src/bot/rollout/job.ts';
+import { answerArrival } from '../src/bot/status/arrival.ts';
+import { refreshStatus } from '../src/bot/status/refresh.ts';
 import type { Job, JobOf } from '../src/store/jobs.ts';
 
 /** `attempt` counts from 1. */
@@ -28,6 +31,9 @@ const PROCESSORS: Processors = {
   deliver: (bot, { quota }) => deliver(bot, quota),
   'catch-up': (bot, { repo }, attempt) => catchUp(bot, repo, attempt),
   drift: (bot, { repo }) => checkDrift(bot, repo),
+  status: (bot, { repo }) => refreshStatus(bot, repo),
+  arrival: answerArrival,
+  preview: (bot, { repo, number }) => reconcilePreviews(bot, repo, number),
   notify: sendNotice,
   timer: (bot, { job }) => bot.store.jobs.add(job),
 };

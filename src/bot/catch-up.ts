@@ -8,11 +8,13 @@ import { runMissedCommands } from './commands/missed.ts';
 import { confirmingPulls } from './confirmations.ts';
 import { finalizeHooksOf } from './finalize-hooks.ts';
 import { learnRepositories, registeredRepositories, restoreFormerNames } from './identity/repository.ts';
+import { pullsWithPreviews } from './previews/reconcile.ts';
 import { recover } from './recover.ts';
 import { openRepo } from './repo.ts';
 import { reviewOpenPulls } from './review/open-pulls.ts';
 import { mergeGroupsOf } from './review/pull.ts';
 import { readEnvironment } from './state.ts';
+import { deployedBranches } from './status/refresh.ts';
 import { dueForCatchUp, dueForDrift, noteDeploys } from './visits.ts';
 
 async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<void> {
@@ -20,8 +22,9 @@ async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<voi
   const repo = await openRepo(bot, ref);
   await runMissedCommands(bot, repo, attempt);
   const { environments } = repo;
-  const branches = unique(environments.map(repo.branchOf));
-  for (const branch of branches) await jobs.add({ type: 'push', repo: ref, branch, commit: null });
+  const branches = deployedBranches(repo);
+  for (const branch of deployedBranches(repo))
+    await jobs.add({ type: 'push', repo: ref, branch, commit: null });
   // Where a new pipeline drops the checks, a lost webhook would leave the merge without its gate.
   await reviewOpenPulls(bot, repo, null, repo.forge.capabilities.checksGateMerge);
   for (const group of await mergeGroupsOf(repo)) {
@@ -37,6 +40,8 @@ async function catchUpRepo(bot: Bot, ref: RepoRef, attempt: number): Promise<voi
       await jobs.add({ type: 'review', repo: ref, number });
   }
   await noteDeploys(bot, ref, records.length > 0);
+  for (const number of await pullsWithPreviews(bot, repo))
+    await jobs.add({ type: 'preview', repo: ref, number });
   await finalizeHooksOf(bot, repo, records);
   if (branches.length > 0) await recover(bot, repo, branches, states);
 }

@@ -9,7 +9,7 @@ import type { Rollout } from '../store/rollouts.ts';
 import type { Bot } from './bot.ts';
 import { settleConfirmations } from './confirmations.ts';
 import { commentEntry, post } from './post.ts';
-import { openRepo, type Repo } from './repo.ts';
+import { nudgePreviews, openRepo, type Repo } from './repo.ts';
 import { haltRollouts, queueRollout, reopenRollout, rolloutId } from './rollout/queue.ts';
 import { type ClusterState, readEnvironment, recordOf } from './state.ts';
 
@@ -98,6 +98,7 @@ export async function settlePull(bot: Bot, ref: RepoRef, pull: PullRequest): Pro
     if (halted.length > 0) await bot.store.jobs.later({ type: 'review', repo: ref, number }, 2000);
   }
   const repo = await openRepo(bot, ref);
+  await nudgePreviews(bot, repo, number);
   const all = await Promise.all(
     repo.environments.map(async (it) => ({ environment: it, states: await readEnvironment(bot, repo, it) })),
   );

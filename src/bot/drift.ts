@@ -5,7 +5,7 @@ import type { RepoRef } from '../forge/forge.ts';
 import type { HealthAssessor } from '../health/health.ts';
 import { describe } from '../manifest/resource.ts';
 import { checkWindows } from '../policy/windows.ts';
-import { isUnfinished, type TargetRecord } from '../state/record.ts';
+import { holdOn, isUnfinished, type TargetRecord } from '../state/record.ts';
 import { lastAttempt } from '../state/revisions.ts';
 import type { Observation } from '../store/store.ts';
 import { inspect } from '../sync/inspect.ts';
@@ -15,7 +15,8 @@ import { notify } from './notify.ts';
 import { openRepo, type Repo } from './repo.ts';
 import { queueRollout } from './rollout/queue.ts';
 import { type ClusterState, deployedTargetOf, readEnvironment, recordOf } from './state.ts';
-import { observationId, refreshStatuses } from './statuses.ts';
+import { observationId } from './status/refresh.ts';
+import { outdateStatus } from './status/view.ts';
 
 const MAX_BACKOFF_MS = 6 * 3_600_000;
 
@@ -52,7 +53,7 @@ async function checkTarget(
   // A run that began meanwhile makes its own changes look like drift.
   if ((await (await recordOf(bot, repo, record.owner)).read()).run?.writer !== record.run?.writer) return;
 
-  const old = await bot.store.observations.get(observationId(record));
+  const old = await bot.store.observations.get(observationId(record.owner));
   const drifted = found.drift.length > 0;
   const streak = drifted && old?.renderHash === plan.renderHash ? old : { heals: 0, healedAt: 0 };
   const [name, { namespace }] = [record.owner.app, plan.target.app];
@@ -69,11 +70,11 @@ async function checkTarget(
     bot.clock.now(),
     { manual: false },
   );
-  const free = !state.hold && !record.claim && window.open && last.result === 'succeeded';
+  const free = !holdOn(state, name) && !record.claim && window.open && last.result === 'succeeded';
   const heal = drifted && wanted && free && isHealDue(streak, bot.config.driftEveryMs ?? 0, bot.clock.now());
   const checkedAt = timeOf(bot);
-  await bot.store.observations.put(observationId(record), {
-    ...found,
+  await bot.store.observations.put(observationId(record.owner), {
+    drift: found.drift,
     sync: drifted || found.orphans.length > 0 ? 'OutOfSync' : 'Synced',
     checkedAt,
     renderHash: plan.renderHash,
@@ -124,7 +125,7 @@ export async function checkDrift(bot: Bot, ref: RepoRef): Promise<void> {
           if (!bot.stop.aborted)
             await checkTarget({ bot, repo, environment, assessor }, state, record).catch(warn);
       }
-      await refreshStatuses(bot, repo, environment.name).catch(warn);
     }
   });
+  await outdateStatus(bot, ref);
 }

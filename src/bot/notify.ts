@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { digest } from '../common/digest.ts';
 import { fetchUrl } from '../common/fetch.ts';
+import { matchesGlob } from '../common/glob.ts';
 import { oneLine, shortCommit, shorten } from '../common/plain-text.ts';
 import type { Notification } from '../config/server-config.ts';
 import type { RepoRef } from '../forge/forge.ts';
@@ -11,14 +12,25 @@ import { projectFor } from './identity/repository.ts';
 
 const TIMEOUT_MS = 10_000;
 
-export async function notify(bot: Bot, repo: RepoRef, notice: Notice): Promise<void> {
+/** A channel that lists apps hears only of what `concerns` one of them. An override is told whatever its events. */
+export async function notify(bot: Bot, repo: RepoRef, notice: Notice, concerns = notice.apps): Promise<void> {
   const channels = projectFor(bot.config, repo)?.notifications ?? [];
-  for (const [channel, { on }] of channels.entries()) {
-    if (on.includes(notice.event)) await bot.store.jobs.add({ type: 'notify', channel, notice, repo });
+  for (const [channel, { on, apps }] of channels.entries()) {
+    const isRouted =
+      apps.length === 0 ||
+      concerns.length === 0 ||
+      concerns.some((app) => apps.some((glob) => matchesGlob(glob, app)));
+    if (isRouted && (notice.event === 'override' || on.includes(notice.event)))
+      await bot.store.jobs.add({ type: 'notify', channel, notice, repo });
   }
 }
 
-const MARKS: Readonly<Record<Notice['event'], string>> = { failure: '❌', success: '✅', drift: '⚠️' };
+const MARKS: Readonly<Record<Notice['event'], string>> = {
+  failure: '❌',
+  success: '✅',
+  drift: '⚠️',
+  override: '🚨',
+};
 
 /** With `<`, `>` and `&` escaped, no text can mention a channel or forge a link. */
 function slackText({ event, repository, environment, commit, summary, url }: Notice): string {

@@ -5,6 +5,7 @@ import type { JobOf } from '../store/jobs.ts';
 import type { Rollout } from '../store/rollouts.ts';
 import { type Bot, timeOf } from './bot.ts';
 import { runMissedCommands } from './commands/missed.ts';
+import { followMerge } from './follow/queue.ts';
 import { pushedAt, reviewedPlans } from './landed.ts';
 import { environmentOf, openRepo, type Repo } from './repo.ts';
 import { reviewOpenPulls } from './review/open-pulls.ts';
@@ -14,10 +15,9 @@ import { isStarted, readEnvironment } from './state.ts';
 /** Knowing the pull request only improves the report, so a slow forge is not waited for. */
 const PULL_LOOKUP_MS = 2000;
 
-/** A held environment, and one that no command has started, get no rollout and so no check. */
+/** An environment that no command has started gets no rollout, and so no check. */
 async function takesMerges(bot: Bot, repo: Repo, environment: Environment): Promise<boolean> {
   const states = await readEnvironment(bot, repo, environment);
-  if (states.some(({ hold }) => hold)) return false;
   const started = await Promise.all(
     states.map((state) => isStarted(bot, repo, environment.name, state.cluster, state)),
   );
@@ -25,14 +25,17 @@ async function takesMerges(bot: Bot, repo: Repo, environment: Environment): Prom
   if (started.some((answer) => answer !== false)) return true;
   // The records may have been deleted since, and the merge must then rebuild them or say that it cannot.
   return (await bot.store.rollouts.recent(repo.ref)).some(
-    (it) => it.environment === environment.name && it.begun,
+    (it) => it.environment === environment.name && it.begun && !it.follows,
   );
 }
 
 /** A command has done the same, and its check says more than "already deployed" would. */
 async function wasCommanded(bot: Bot, { repo, environment, commit }: Draft): Promise<boolean> {
-  const last = (await bot.store.rollouts.recent(repo)).find((other) => other.environment === environment);
-  if (!last || last.automatic || last.kind !== 'sync' || last.commit !== commit || last.apps) return false;
+  const last = (await bot.store.rollouts.recent(repo)).find(
+    (other) => other.environment === environment && !other.follows,
+  );
+  if (!last || last.automatic || last.kind !== 'sync' || last.commit !== commit || last.apps || last.clusters)
+    return false;
   return last.state !== 'failed' && last.state !== 'cancelled';
 }
 
@@ -123,6 +126,7 @@ export async function handlePush(bot: Bot, job: JobOf<'push'>, attempt: number):
   // A /hold that was typed before this merge must stop it, even if its webhook never came.
   await runMissedCommands(bot, repo, attempt);
   await rollOut(bot, repo, job, tip);
+  if (repo.project) await followMerge(bot, repo, job.branch, tip, job.commit !== null);
   // Severities and environments come from the default branch, and so bear on pull requests into any branch.
   if (job.commit !== null)
     await reviewOpenPulls(bot, repo, job.branch === repo.info.defaultBranch ? null : job.branch);

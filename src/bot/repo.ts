@@ -2,9 +2,12 @@ import type { Workspace } from '../catalog/catalog.ts';
 import { type History, historyOf } from '../catalog/history.ts';
 import { InputError } from '../common/errors.ts';
 import { lazy, memo } from '../common/memo.ts';
+import type { Target } from '../config/app.ts';
+import type { Instance } from '../config/previews.ts';
+import { instanceConfig, instanceName } from '../config/previews.ts';
 import { EMPTY_CONFIG, type Environment, type RepoConfig } from '../config/repo-config.ts';
-import type { Project } from '../config/server-config.ts';
-import { clustersOf } from '../config/targets.ts';
+import type { Bounds, Project } from '../config/server-config.ts';
+import { clustersOf, declaredTargets } from '../config/targets.ts';
 import {
   type Forge,
   ForgeError,
@@ -30,8 +33,10 @@ export interface Repo {
   readonly mirror: Mirror;
   /** The default branch's config: the only source of environments, permissions, severities and health checks. */
   readonly authority: RepoConfig;
-  /** The authority's, if the repository reaches any cluster. */
+  /** The authority's lasting ones, if the repository reaches any cluster. */
   readonly environments: readonly Environment[];
+  /** Only for a preview's instance, which is then its one environment: all that the instance may write. */
+  readonly confinement: Bounds | null;
   readonly defaultTip: string | null;
   /** The key of the repository's records on a cluster, and its registration there. */
   identityIn(cluster: string | null): Promise<{ key: string; record: RepositoryRecord | null }>;
@@ -58,6 +63,18 @@ export interface Freshness {
   readonly also?: readonly string[];
   /** If the mirror has these commits the forge is not asked at all, so that a slow forge delays no sync. */
   readonly enough?: readonly string[];
+  /** Opens the repository as this instance of a preview environment sees it. */
+  readonly preview?: Instance;
+}
+
+/** The namespaces come from the default branch, so that no pull request can widen them. */
+function confinementOf(instance: Instance, targets: readonly Target[]): Bounds {
+  return {
+    name: instanceName(instance),
+    destinations: targets.map(({ app, cluster }) => ({ cluster: cluster ?? '', namespace: app.namespace })),
+    clusterResources: { allow: [{ group: '', kind: 'Namespace' }], deny: [] },
+    namespaceResources: { allow: [], deny: [] },
+  };
 }
 
 async function refresh(
@@ -119,11 +136,14 @@ export async function openRepo(bot: Bot, given: RepoRef, freshness: Freshness = 
   const tipOf = (branch: string): Promise<string | null> => mirror.resolve(`refs/heads/${branch}`);
   const fetchAgain = lazy(() => refresh(bot, ref, api, mirror, {}));
   const defaultTip = await tipOf(defaultBranch);
-  const authority = (defaultTip && (await previews(defaultBranch).validConfig(defaultTip))) || EMPTY_CONFIG;
+  const written = (defaultTip && (await previews(defaultBranch).validConfig(defaultTip))) || EMPTY_CONFIG;
+  const { preview } = freshness;
+  const inView = (config: RepoConfig): RepoConfig => (preview ? instanceConfig(config, preview) : config);
+  const authority = inView(written);
   const branchOf = (environment: Environment): string => environment.branch ?? defaultBranch;
   const governed = (own: RepoConfig | null): RepoConfig => {
     const { apps, discover } = own ?? EMPTY_CONFIG;
-    return { ...authority, apps, discover };
+    return inView({ ...written, apps, discover });
   };
   async function isBefore(commit: string, other: string | null): Promise<boolean> {
     if (other === null || other === commit) return false;
@@ -147,7 +167,8 @@ export async function openRepo(bot: Bot, given: RepoRef, freshness: Freshness = 
     project,
     mirror,
     authority,
-    environments: project ? authority.environments : [],
+    environments: project ? authority.environments.filter((it) => !it.preview) : [],
+    confinement: preview ? confinementOf(preview, declaredTargets(authority, clusters)) : null,
     defaultTip,
     identityIn: memo(async (cluster: string | null) =>
       findRepository((await bot.clusters.reach(project, cluster)).state, { id: info.id, name: ref.name }),
@@ -164,6 +185,12 @@ export async function openRepo(bot: Bot, given: RepoRef, freshness: Freshness = 
     clustersOf: (environment) => clustersOf(environment, clusters),
     isTrusted,
   };
+}
+
+/** Called whenever a pull request has been looked at. */
+export async function nudgePreviews(bot: Bot, repo: Repo, number: number): Promise<void> {
+  if (repo.project && repo.authority.environments.some(({ preview }) => preview))
+    await bot.store.jobs.add({ type: 'preview', repo: repo.ref, number }, bot.delivery);
 }
 
 export function environmentOf(repo: Repo, name: string): Environment {

@@ -20,6 +20,8 @@ export interface ClusterState {
   /** The key of the repository's records there. */
   readonly repository: string;
   readonly hold: EnvironmentRecord['hold'];
+  readonly appHolds?: EnvironmentRecord['appHolds'];
+  readonly preview?: EnvironmentRecord['preview'];
   readonly records: readonly TargetRecord[];
   /** Why it could not be read. Then it has no hold and no records. */
   readonly error: unknown;
@@ -61,21 +63,29 @@ async function readCluster(
   try {
     const { state } = await bot.clusters.reach(repo.project, cluster);
     const { key: repository } = await repo.identityIn(cluster);
-    const [{ hold }, all] = await Promise.all([
+    const [{ hold, appHolds, preview }, all] = await Promise.all([
       environmentRecord(state, repository, environment).read(),
       listTargetRecords(state, repository),
     ]);
     const records = all.filter(({ owner }) => owner.environment === environment && owner.cluster === cluster);
     if (hold || all.length > 0) await register(bot, repo, cluster);
-    return { cluster, repository, hold, records, error: null };
+    return { cluster, repository, hold, appHolds, preview, records, error: null };
   } catch (error) {
     return { cluster, repository: repo.ref.name, hold: null, records: [], error };
   }
 }
 
-export function readEnvironment(bot: Bot, repo: Repo, environment: Environment): Promise<ClusterState[]> {
+export function readEnvironment(
+  bot: Bot,
+  repo: Repo,
+  environment: Environment,
+  only?: readonly string[],
+): Promise<ClusterState[]> {
   return Promise.all(
-    repo.clustersOf(environment).map((cluster) => readCluster(bot, repo, environment.name, cluster)),
+    repo
+      .clustersOf(environment)
+      .filter((cluster) => only?.includes(cluster) ?? true)
+      .map((cluster) => readCluster(bot, repo, environment.name, cluster)),
   );
 }
 
@@ -107,7 +117,7 @@ export async function isStarted(
 
 /** Whether the default branch puts this target's environment on this target's cluster. */
 export function isAuthorised(repo: Repo, { environment, cluster }: Target | TargetId): boolean {
-  const known = repo.authority.environments.find(({ name }) => name === environment);
+  const known = repo.environments.find(({ name }) => name === environment);
   return (
     repo.project !== null &&
     known !== undefined &&
@@ -164,7 +174,7 @@ export async function syncTargetOf(
   const access = await bot.clusters.reach(repo.project, target.cluster);
   const owner = record?.owner ?? (await ownerOf(repo, idOf(target)));
   const { renderer } = repo.workspace(branch);
-  return withSurroundings(
+  const subject = withSurroundings(
     { ...access, plan, owner },
     {
       catalog,
@@ -174,4 +184,5 @@ export async function syncTargetOf(
       forSync: sources && { renderer, pins: sources },
     },
   );
+  return repo.confinement ? { ...subject, bounds: [...subject.bounds, repo.confinement] } : subject;
 }

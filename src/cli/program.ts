@@ -76,8 +76,33 @@ function define(program: Command, io: Io, stop: () => AbortSignal, exit: (code: 
     .option('--timeout <duration>', "each step's deadline (default: 10m)", duration)
     .addOption(format('text', 'json'))
     .action(async (path, options) =>
-      exit(await (await import('./sync.ts')).syncCommand(path, options, io, stop())),
+      exit(await (await import('./sync/sync.ts')).syncCommand(path, options, io, stop())),
     );
+  const reading = (command: Command): Command =>
+    withCluster(command)
+      .option('--app <name>', 'only this app')
+      .option('--server <url>', 'ask this wavegate server, and not the clusters')
+      .option(
+        '--token <token>',
+        "with --server, an API token (default: WAVEGATE_TOKEN, which other users' processes cannot see)",
+      )
+      .option('--repository <host/path>', "with --server, the repository (default: this checkout's)");
+  reading(program.command('status').description('show what is deployed where'))
+    .option('--env <name>', 'only this environment')
+    .option('--drift', 'also compare each app with what it last synced')
+    .addOption(format('text', 'json'))
+    .action(async (options) => exit(await (await import('./status/status.ts')).statusCommand(options, io)));
+
+  reading(program.command('wait').description('wait until a commit is live and healthy'))
+    .requiredOption('--env <name>', 'the environment')
+    .requiredOption('--commit <sha>', 'the commit')
+    .addOption(
+      new Option('--timeout <duration>', 'how long to wait').argParser(duration).default(1_800_000, '30m'),
+    )
+    .action(async (options) =>
+      exit(await (await import('./status/status.ts')).waitCommand(options, io, stop())),
+    );
+
   program
     .command('init')
     .description('look at the repository, and write a first .wavegate.yml')

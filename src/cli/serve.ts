@@ -44,6 +44,7 @@ export async function serveCommand(
     cleanups.push(() => redis.disconnect());
     const front = {
       config,
+      env: io.env,
       forges,
       store: createStore(redis, config.retentionMs),
       clock: systemClock,

@@ -1,4 +1,5 @@
 import type { FieldPath } from '../manifest/json.ts';
+import { checkPreviews } from './check-previews.ts';
 import { checkPath, checkSources } from './check-sources.ts';
 import { unfitName } from './field-schemas.ts';
 import { PLACEHOLDERS, usesPlaceholder } from './placeholders.ts';
@@ -103,6 +104,7 @@ export function checkRepoConfig(written: WrittenRepoConfig, ruleIds?: readonly s
   return [
     ...checkEnvironments(environments),
     ...checkApps(written, environments),
+    ...checkPreviews(written, environments),
     ...checkHealth(written),
     ...(ruleIds ? checkRules(written, ruleIds) : []),
   ];

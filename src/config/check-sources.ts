@@ -13,7 +13,7 @@ const SOURCE_KEYS = ['path', 'chart', 'repoURL', 'targetRevision', ...TOOLS] as 
 export function* checkPath(written: string, path: FieldPath, from = '.'): Generator<Problem> {
   const unknown = placeholdersIn(written).find((word) => !isOneOf(PLACEHOLDERS, word));
   if (unknown)
-    yield { path, message: `holds ${quote(`{${unknown}}`)}. Only {env} and {cluster} are filled in.` };
+    yield { path, message: `holds ${quote(`{${unknown}}`)}. Only {env}, {cluster} and {pr} are filled in.` };
   if (written === '') yield { path, message: 'must not be empty. The root of the repository is ".".' };
   else if (/^([/~]|[a-z]:[\\/])/i.test(written))
     yield { path, message: 'is absolute. Give it from the root of the repository.' };

@@ -54,7 +54,14 @@ function mergeSources(app: App, over: Source): readonly Source[] {
 
 function applySettings(app: App, settings: AppSettings): App {
   const { path, chart, repoURL, targetRevision, helm, kustomize, directory, plugin, ...rest } = settings;
-  const { sources, timeout, waveDelay, managedNamespaceMetadata: metadata, ...plain } = rest;
+  const {
+    sources,
+    timeout,
+    waveDelay,
+    managedNamespaceMetadata: metadata,
+    commands: _owners,
+    ...plain
+  } = rest;
   const keys = Object.entries({ path, chart, repoURL, targetRevision, helm, kustomize, directory, plugin });
   return {
     ...app,

@@ -6,7 +6,7 @@ import { CONFIG_FILE, type Environment, type RepoConfig } from './repo-config.ts
 import { REPO_SCHEMA, type WrittenEnvironment, type WrittenHealthCheck } from './repo-schema.ts';
 
 function toEnvironment(name: string, written: WrittenEnvironment): Environment {
-  const { batch } = written;
+  const { batch, preview } = written;
   return {
     name,
     clusters: unique(written.clusters),
@@ -17,6 +17,12 @@ function toEnvironment(name: string, written: WrittenEnvironment): Environment {
     onMerge: written.onMerge,
     after: unique(written.after),
     soakMs: written.soak ?? 0,
+    promoteImages: written.promoteImages,
+    bakeMs: written.bake ?? 0,
+    onFailure: written.onFailure,
+    preview: preview
+      ? { label: preview.label, limit: preview.limit, ttlMs: preview.ttl, url: preview.url }
+      : null,
     commands: written.commands,
   };
 }

@@ -34,6 +34,16 @@ function* checkServerConfig(written: WrittenServerConfig): Generator<Problem> {
     if (cluster?.inCluster && (cluster.kubeconfig ?? cluster.context))
       yield { path: ['clusters', name, 'inCluster'], message: 'cannot be set beside kubeconfig or context.' };
   }
+  const projects = Object.keys(written.projects ?? {});
+  for (const [index, { name, project }] of written.apiTokens.entries()) {
+    if (!projects.includes(project))
+      yield {
+        path: ['apiTokens', index, 'project'],
+        message: `names the unknown project ${quote(project)}.${hint(project, projects)}`,
+      };
+    if (written.apiTokens.findIndex((it) => it.name === name) < index)
+      yield { path: ['apiTokens', index, 'name'], message: `repeats ${quote(name)}.` };
+  }
   const owners = new Map<string, string>();
   for (const [name, project] of Object.entries(written.projects ?? {})) {
     const path = ['projects', name];
@@ -87,6 +97,7 @@ export function parseServerConfig(text: string, file: string): ServerConfig {
   return {
     publicUrl: written.publicUrl ?? null,
     listen: written.listen,
+    apiTokens: written.apiTokens,
     dataDirectory: resolve(directory, written.dataDirectory),
     clusters: Object.entries(written.clusters ?? {}).map(([name, cluster]) => ({
       name,

@@ -3,11 +3,13 @@ import { isList, isObject, type Json } from '../manifest/json.ts';
 /** `${cluster}` and `{{cluster}}` belong to shells and dashboards, so they are matched and left alone. */
 const BRACED = /\$\{\w+\}|\{\{\w+\}\}|\{([\w-]+)\}/g;
 
-export const PLACEHOLDERS = ['env', 'cluster'] as const;
+export const PLACEHOLDERS = ['env', 'cluster', 'pr'] as const;
 
 export interface Slot {
   readonly environment: string | null;
   readonly cluster: string | null;
+  /** The pull request, in a preview environment. */
+  readonly pull?: number;
 }
 
 /** The words in braces, known or not. */
@@ -15,12 +17,14 @@ export function placeholdersIn(text: string): string[] {
   return Array.from(text.matchAll(BRACED)).flatMap((match) => match[1] ?? []);
 }
 
-export function fillText(text: string, { environment, cluster }: Slot): string {
+export function fillText(text: string, { environment, cluster, pull }: Slot): string {
   if (!text.includes('{')) return text;
-  return text.replace(
-    BRACED,
-    (whole, word) => (word === 'env' ? environment : word === 'cluster' ? cluster : null) ?? whole,
-  );
+  const values = new Map([
+    ['env', environment],
+    ['cluster', cluster],
+    ['pr', pull?.toString()],
+  ]);
+  return text.replace(BRACED, (whole, word) => values.get(word) ?? whole);
 }
 
 export function fill(value: Json | undefined, slot: Slot): Json | undefined {

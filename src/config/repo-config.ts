@@ -18,6 +18,15 @@ export interface CommandPolicy {
   readonly approvals: number;
   readonly passingPlan: boolean;
   readonly beforeMerge: boolean;
+  /** The least role for `--override`. Without one, nobody may. */
+  readonly override?: Role;
+}
+
+export interface PreviewSettings {
+  readonly label?: string;
+  readonly limit: number;
+  readonly ttlMs: number;
+  readonly url?: string;
 }
 
 export interface Environment {
@@ -32,6 +41,11 @@ export interface Environment {
   readonly onMerge: 'sync' | 'manual';
   readonly after: readonly string[];
   readonly soakMs: number;
+  readonly promoteImages: boolean;
+  readonly bakeMs: number;
+  readonly onFailure: 'stop' | 'rollback';
+  /** Set if it is only the pattern of its instances. */
+  readonly preview: PreviewSettings | null;
   readonly commands: CommandPolicy;
 }
 

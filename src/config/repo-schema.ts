@@ -19,12 +19,32 @@ import { SEVERITIES } from './severity.ts';
 
 const BATCH = 'must be a number of clusters, such as 2, or a share of them, such as "25%".';
 
+const role = z.enum(['write', 'maintain', 'admin']);
+
 const commands = z.strictObject({
-  role: z.enum(['write', 'maintain', 'admin']).default('write').describe('The least role on the repository.'),
+  role: role.default('write').describe('The least role on the repository.'),
   teams: textList.default([]).describe('If any are listed, the user must be in one.'),
   approvals: count.default(0).describe('Approvals of this very commit, by people other than the author.'),
   passingPlan: z.boolean().default(true).describe('Whether wavegate/plan must pass.'),
   beforeMerge: z.boolean().default(false).describe('Whether an open pull request may be deployed.'),
+  override: role.optional().describe('The least role for /sync --override. Nobody may unless it is set.'),
+});
+
+const preview = z.strictObject({
+  label: text.optional().describe('A pull request with this label gets an instance without a command.'),
+  limit: z.int().min(1).default(10).describe('The most instances at once.'),
+  ttl: duration('1s', '365d')
+    .prefault('7d')
+    .describe('An instance is removed this long after its last update.'),
+  url: textWhere((value) => !/^https?:\/\/[^\s<>()]+$/.test(value) && 'must be an http or https URL.')
+    .optional()
+    .describe("An instance's address. Its first Ingress's or HTTPRoute's host unless set."),
+});
+
+const owners = z.strictObject({
+  role: role.optional().describe('The least role on the repository.'),
+  teams: textList.default([]).describe('If any are listed, the user must be in one, or be a code owner.'),
+  codeowners: z.boolean().default(false).describe("Admits those whom CODEOWNERS names for the app's files."),
 });
 
 const environment = z.strictObject({
@@ -42,10 +62,19 @@ const environment = z.strictObject({
   onMerge: z.enum(['sync', 'manual']).default('manual').describe('Whether a merge deploys by itself.'),
   after: textList.default([]).describe('Environments in which the same content must have been healthy.'),
   soak: duration('0s', '365d').optional().describe('For how long it must have been healthy there.'),
+  promoteImages: z.boolean().default(true).describe('Whether an image must have been healthy there too.'),
+  bake: duration('0s', '24h')
+    .optional()
+    .describe('For how long an app must stay healthy after its last step.'),
+  onFailure: z
+    .enum(['stop', 'rollback'])
+    .default('stop')
+    .describe('Whether a failed app goes back by itself.'),
+  preview: preview.optional().describe('Makes it one instance for each pull request.'),
   commands: commands.prefault({}).describe('Who may command this environment.'),
 });
 
-const SOME_SLOT = { environment: 'env', cluster: 'cluster' };
+const SOME_SLOT = { environment: 'env', cluster: 'cluster', pull: 1 };
 const fitOnceFilled = (unfit: typeof unfitName) =>
   textWhere((value) => unfit(fillText(value, SOME_SLOT)) && unfit(value));
 
@@ -65,6 +94,7 @@ const settings = z
     retry: STRICT_ARGO.retry,
     timeout: duration('1ms').describe("Each step's deadline. 10m unless set."),
     waveDelay: duration().describe('A pause between steps.'),
+    commands: owners.describe("Narrows who may command this app, within the environment's own rule."),
   })
   .partial()
   .strict();

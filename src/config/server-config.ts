@@ -1,3 +1,4 @@
+import type { Role } from './repo-config.ts';
 export const SERVER_CONFIG_FILE = 'wavegate.server.yml';
 export const STATE_NAMESPACE = 'wavegate-system';
 
@@ -54,6 +55,8 @@ export interface Bounds {
 
 export interface Notification {
   readonly on: readonly ('failure' | 'success' | 'drift')[];
+  /** Globs. Empty for all. */
+  readonly apps: readonly string[];
   readonly format: 'slack' | 'generic';
   /** The environment variables that hold the URL and, for `generic`, the signing key. */
   readonly urlFrom: string;
@@ -71,6 +74,8 @@ export interface Project extends Bounds {
   readonly serviceAccount: string | null;
   /** Whether reviews dry-run against the clusters and show drift. True unless set. */
   readonly liveReview: boolean;
+  /** Whether `/sync` may ask Argo CD or Flux to sync. */
+  readonly syncControllers: boolean;
   readonly notifications: readonly Notification[];
   readonly plugins: readonly Plugin[];
   /** The variables that sops runs with. Those of `envFrom` name variables of the server. */
@@ -103,7 +108,15 @@ export interface RemoteCredential {
   readonly helper?: string;
 }
 
+export interface ApiToken {
+  readonly name: string;
+  readonly tokenFrom: string;
+  readonly project: string;
+  readonly role: Role;
+}
+
 export interface ServerConfig {
+  readonly apiTokens: readonly ApiToken[];
   readonly publicUrl: string | null;
   /** 127.0.0.1:3000 unless set. */
   readonly listen: { readonly host: string; readonly port: number };

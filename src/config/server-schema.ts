@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { didYouMean } from '../common/words.ts';
-import { duration, text, textList, textMap, textWhere, unfitNamespace } from './field-schemas.ts';
+import { duration, text, textList, textMap, textWhere, unfitName, unfitNamespace } from './field-schemas.ts';
 import { PLUGINS_SCHEMA } from './plugin-schema.ts';
 import { quote } from './problems.ts';
 import { isTimeZone, parseSchedule } from './schedule.ts';
@@ -71,6 +71,7 @@ const notification = z.strictObject({
     .array(z.enum(['failure', 'success', 'drift']))
     .min(1)
     .default(['failure']),
+  apps: textList.default([]).describe('Globs. If any are listed, it hears only of those apps.'),
   format: z.enum(['slack', 'generic']).default('slack'),
   urlFrom: variable.describe('The environment variable that holds the URL.'),
   secretFrom: variable.optional().describe('The environment variable that holds the signing key.'),
@@ -104,6 +105,7 @@ const project = z.strictObject({
     .optional()
     .describe("The account that applies the project's objects."),
   liveReview: z.boolean().default(true).describe('Whether reviews dry-run against the clusters.'),
+  syncControllers: z.boolean().default(false).describe('Whether /sync may ask Argo CD or Flux to sync.'),
   notifications: z.array(notification).default([]),
   plugins: textList.default([]).describe("The server's plugins that its apps may use."),
   sops: z
@@ -134,6 +136,13 @@ const credential = z
     'needs one of passwordFrom, passwordFile and helper.',
   );
 
+const apiToken = z.strictObject({
+  name: textWhere(unfitName).describe('Who it is, in the audit record.'),
+  tokenFrom: variable.describe('The environment variable that holds the token.'),
+  project: text.describe('The project whose repositories it reaches.'),
+  role: z.enum(['read', 'write', 'maintain', 'admin']).default('read').describe('Its role on each of them.'),
+});
+
 const LISTEN = 'must be a port, host:port or { host, port }.';
 const port = z.int().min(0).max(65_535);
 const address = z.strictObject({ host: text.prefault('127.0.0.1'), port: port.default(3000) });
@@ -161,6 +170,7 @@ export const SERVER_SCHEMA = z.strictObject({
     .array(credential)
     .default([])
     .describe('Logins for private remotes, by the start of their URL.'),
+  apiTokens: z.array(apiToken).default([]).describe('Who may use the HTTP API.'),
   plugins: PLUGINS_SCHEMA.default({}).describe("Config-management plugins, by Argo CD's contract."),
   catchUpEvery: duration('1ms').prefault('5m').describe('How often to look for missed webhooks.'),
   driftEvery: z

@@ -44,7 +44,7 @@ function slotsOf(entry: AppEntry, clusters: ReadonlyMap<string, readonly string[
     );
 }
 
-function hasSource(entry: AppEntry, slot: Slot): boolean {
+export function hasSource(entry: AppEntry, slot: Slot): boolean {
   return layersOf(entry, slot).some(({ path, chart, sources }) => (path ?? chart ?? sources) !== undefined);
 }
 
@@ -83,6 +83,7 @@ export function resolveTargets(
   known: { readonly clusters: readonly KnownCluster[]; readonly discovered: readonly Target[] },
 ): Target[] {
   const clusters = new Map(config.environments.map((each) => [each.name, clustersOf(each, known.clusters)]));
+  const previews = new Set<string | null>(config.environments.flatMap((it) => (it.preview ? it.name : [])));
   const twinsOf = groupBy(known.discovered, ({ app }) => app.name);
   const replaced = new Map<Target, Placed>();
   const own = new Map<string, Target>();
@@ -95,13 +96,15 @@ export function resolveTargets(
       continue;
     }
     for (const slot of slots) {
-      const name = fillText(entry.name, slot);
+      // A review shows a preview environment as the instance of a pull request 0.
+      const filling = previews.has(slot.environment) ? { ...slot, pull: 0 } : slot;
+      const name = fillText(entry.name, filling);
       const twins = twinsOf.get(name) ?? [];
       const twin = twins.find(({ cluster }) => cluster === slot.cluster);
       if (!twin && !hasSource(entry, slot)) throw sourceless(entry, slot, known.discovered);
       // Another cluster name may be the same cluster, so only the entry's word takes an app from its applier.
       const applier = twins[0]?.app.applier ?? APP_DEFAULTS.applier;
-      const app = mergeApp(twin?.app ?? { ...APP_DEFAULTS, name, sources: [], applier }, entry, slot);
+      const app = mergeApp(twin?.app ?? { ...APP_DEFAULTS, name, sources: [], applier }, entry, filling);
       const key = targetKey({ ...slot, app: name });
       if (own.has(key))
         throw new InputError(`Two apps are both named "${name}" in ${slot.environment}.`, entry.place);
@@ -117,7 +120,8 @@ export function resolveTargets(
     }
   }
 
-  const placed = placeDiscovered(known.discovered, amendments, clusters, replaced);
+  const lasting = new Map([...clusters].filter(([name]) => !previews.has(name)));
+  const placed = placeDiscovered(known.discovered, amendments, lasting, replaced);
   const used = new Set(placed.map(({ entry }) => entry));
   const unused = amendments.find((entry) => !used.has(entry));
   if (unused) throw sourceless(unused, undefined, known.discovered);

@@ -85,6 +85,7 @@ export interface PullRequest {
   readonly headRef: string;
   readonly baseBranch: string;
   readonly fromFork: boolean;
+  readonly labels: readonly string[];
   /** The commit that landed, once merged. */
   readonly mergeCommit: string | null;
 }
@@ -130,7 +131,10 @@ export interface Deployment {
   readonly environment: string;
   readonly commit: string;
   readonly on: Check['on'];
-  readonly state: 'running' | 'success' | 'failure' | 'cancelled';
+  /** `removed`: the environment is gone. */
+  readonly state: 'running' | 'success' | 'failure' | 'cancelled' | 'removed';
+  /** Set for a preview, with the address at which it serves if it has one. */
+  readonly preview?: { readonly address: string | null };
   readonly description: string;
   readonly url: string | null;
 }
@@ -197,7 +201,24 @@ export interface Diagnosis {
   readonly message: string;
 }
 
+/** How people sign in with their account on a forge, by OAuth. */
+export interface SignIn {
+  readonly title: string;
+  readonly clientId: string;
+  readonly clientSecret: string;
+  readonly authorizeUrl: string;
+  readonly tokenUrl: string;
+  readonly userUrl: string;
+  readonly scope: string;
+  /** The least role that may read a repository's files. */
+  readonly readerRole: Role;
+}
+
 export interface Forge {
+  /** Null unless the operator has given an OAuth client. */
+  readonly signIn: SignIn | null;
+  /** What follows a repository's web address, before a pull request's number and before a commit's id. */
+  readonly webPaths: { readonly pull: string; readonly commit: string };
   /** Also the middle of its webhook route, `/api/<name>/webhooks`. */
   readonly name: string;
   readonly capabilities: Capabilities;

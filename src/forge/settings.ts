@@ -1,6 +1,6 @@
 import { InputError } from '../common/errors.ts';
 import { listOf } from '../common/words.ts';
-import type { Capabilities } from './forge.ts';
+import type { Capabilities, SignIn } from './forge.ts';
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -36,6 +36,23 @@ export function tokenSetting(env: Env, name: string): string {
   if (!/^[!-~]+$/.test(token))
     throw new InputError(`${name} holds a space or a character that no token has.`);
   return token;
+}
+
+/** `prefix` is that of the variables `CLIENT_ID` and `CLIENT_SECRET`. */
+export function signInFrom(
+  env: Env,
+  prefix: string,
+  rest: Omit<SignIn, 'clientId' | 'clientSecret'>,
+): SignIn | null {
+  const names = [`${prefix}_CLIENT_ID`, `${prefix}_CLIENT_SECRET`];
+  const [clientId = '', clientSecret = ''] = names.map((name) => setting(env, name));
+  if (!clientId && !clientSecret) return null;
+  requireSettings(
+    env,
+    rest.title,
+    names.map((name) => [name]),
+  );
+  return { ...rest, clientId, clientSecret };
 }
 
 /** The capabilities, with the operator's own write limits where they are set. */

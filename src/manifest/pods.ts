@@ -1,5 +1,7 @@
+import { unique } from '../common/collections.ts';
+import { imageProblem } from './image.ts';
 import type { Json } from './json.ts';
-import { at, type FieldPath, isObject, type JsonObject, listAt, stringAt } from './json.ts';
+import { at, type FieldPath, isObject, type JsonObject, listAt, objectAt, stringAt } from './json.ts';
 import { groupKind, type KubeObject } from './manifest.ts';
 
 const TEMPLATE: FieldPath = ['spec', 'template'];
@@ -50,6 +52,32 @@ export function containersOf(object: KubeObject): Container[] {
         : [],
     ),
   );
+}
+
+/** The labels by which a workload's pods are found. */
+export function podLabelsOf(object: KubeObject): [string, Json | undefined][] {
+  const template = podTemplatePath(object);
+  if (!template?.length) return [];
+  const selector =
+    at(object, 'spec', 'selector', 'matchLabels') ?? at(object, ...template, 'metadata', 'labels');
+  return Object.entries(objectAt(selector));
+}
+
+function imagesIn(value: Json | undefined): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    /^image(Name)?$/.test(key) && typeof inner === 'string' ? [inner] : imagesIn(inner),
+  );
+}
+
+/** The images of their containers, and those that a custom resource names for its operator. */
+export function imagesOf(objects: readonly KubeObject[]): string[] {
+  const all = objects.flatMap((object) =>
+    podTemplatePath(object)
+      ? containersOf(object).flatMap(({ container }) => stringAt(container, 'image') ?? [])
+      : imagesIn(object.kind === 'CustomResourceDefinition' ? null : at(object, 'spec')),
+  );
+  return unique(all.filter((image) => imageProblem(image) === null)).sort();
 }
 
 /** A Job or a Pod: it runs once, and cannot be edited into running again. */

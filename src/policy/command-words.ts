@@ -7,8 +7,15 @@ type InEnvironment = { readonly environment: string | null };
 
 export type Command =
   | { readonly name: 'plan' | 'help' }
-  | ({ readonly name: 'confirm' | 'retry' | 'release' | 'history' } & InEnvironment)
-  | ({ readonly name: 'sync'; readonly apps: readonly string[] } & InEnvironment)
+  | ({ readonly name: 'confirm' | 'retry' | 'history' } & InEnvironment)
+  | ({ readonly name: 'release'; readonly app?: string } & InEnvironment)
+  | ({
+      readonly name: 'sync';
+      readonly apps: readonly string[];
+      readonly clusters?: readonly string[];
+      /** The reason. */
+      readonly override?: string;
+    } & InEnvironment)
   | ({ readonly name: 'cancel'; readonly kill: boolean } & InEnvironment)
   | ({
       readonly name: 'rollback';
@@ -16,8 +23,9 @@ export type Command =
       /** A commit id, perhaps abbreviated. */
       readonly to: string | null;
       readonly hooks: boolean;
+      readonly clusters?: readonly string[];
     } & InEnvironment)
-  | { readonly name: 'hold'; readonly environment: string; readonly reason: string }
+  | { readonly name: 'hold'; readonly environment: string; readonly reason: string; readonly app?: string }
   | ({ readonly name: 'teardown'; readonly app: string } & InEnvironment);
 
 /** `message` and `suggestion` are plain text, and may hold what the user typed. */
@@ -50,23 +58,59 @@ function misuse(name: CommandName, message: string): Refusal {
   return { ok: false, message, suggestion: COMMAND_HELP[name].usage };
 }
 
+/** `--flag=value` as two words, with the value as it was typed. */
+const apart = (words: readonly string[]): string[] =>
+  words.flatMap((word) => {
+    const [, flag, value] = /^([^=]+)=(.*)$/.exec(word) ?? [];
+    return flag && tidy(flag).startsWith('--') ? [flag, value ?? ''] : [word];
+  });
+
 function parseHold([first = '', ...rest]: readonly string[]): ParsedCommand {
   const environment = tidy(first);
-  if (!NAME.test(environment) || rest.length === 0)
+  // A hold of one app must never become a hold of all, wherever the option stands and however it is spelt.
+  const at = rest.findIndex((word) => /^--app?s?(=|$)/.test(tidy(word)));
+  const [, named = '', ...after] = at < 0 ? [] : [...apart(rest.slice(at, at + 1)), ...rest.slice(at + 1)];
+  const reason = at < 0 ? rest : [...rest.slice(0, at), ...after];
+  if (at >= 0 && (!NAME.test(tidy(named)) || reason.some((word) => tidy(word) === '--app')))
+    return misuse('hold', '--app takes the name of one app.');
+  if (!NAME.test(environment) || reason.length === 0)
     return misuse('hold', '/hold needs an environment and a reason.');
-  return { ok: true, command: { name: 'hold', environment, reason: shorten(rest.join(' '), 500) } };
+  const command = { name: 'hold', environment, reason: shorten(reason.join(' '), 500) } as const;
+  return { ok: true, command: at < 0 ? command : { ...command, app: tidy(named) } };
+}
+
+/** All that follows `--override` is its reason, apart from `--cluster`. */
+function parseOverride(before: readonly string[], after: readonly string[]): ParsedCommand {
+  const isCluster = (word = ''): boolean => tidy(word) === '--cluster';
+  const isOption = (word: string, index: number): boolean => isCluster(word) || isCluster(after[index - 1]);
+  const parsed = parseWords('sync', [...before, ...after.filter(isOption)]);
+  if (!parsed.ok || parsed.command.name !== 'sync') return parsed;
+  const reason = after
+    .filter((word, index) => !isOption(word, index))
+    .join(' ')
+    .replace(/^["“](.*)["”]$/, '$1')
+    .trim();
+  if (parsed.command.apps.length === 0)
+    return misuse('sync', '--override needs an environment and the apps that it is for.');
+  if (!reason) return misuse('sync', '--override needs a reason.');
+  return { ok: true, command: { ...parsed.command, override: shorten(reason, 500) } };
 }
 
 /** Reads the words that follow a command's name. */
-export function parseWords(name: CommandName, typed: readonly string[]): ParsedCommand {
-  if (name === 'hold') return parseHold(typed);
+export function parseWords(name: CommandName, given: readonly string[]): ParsedCommand {
+  if (name === 'hold') return parseHold(given);
+  const typed = apart(given);
+  const overrideAt = name === 'sync' ? typed.findIndex((word) => tidy(word) === '--override') : -1;
+  if (overrideAt >= 0) return parseOverride(typed.slice(0, overrideAt), typed.slice(overrideAt + 1));
+  // `--cluster a,b` names two clusters, and no app.
   const words = typed
-    .flatMap((word) =>
+    .flatMap((word, index) =>
       tidy(word)
-        .replace(/^--to=/, '--to,')
+        .replaceAll(',', tidy(typed[index - 1] ?? '') === '--cluster' ? ',--cluster,' : ',')
         .split(','),
     )
     .filter(Boolean);
+  const values: Record<string, string[]> = { '--cluster': [], '--app': [] };
   const { flags } = COMMAND_HELP[name];
   const names: string[] = [];
   let to: string | null = null;
@@ -87,6 +131,10 @@ export function parseWords(name: CommandName, typed: readonly string[]): ParsedC
       to = words[++index] ?? '';
       if (!/^[\da-f]{7,64}$/.test(to))
         return misuse(name, '--to needs a commit id of at least 7 characters.');
+    } else if (word.startsWith('--') && values[word]) {
+      const value = words[++index] ?? '';
+      if (!NAME.test(value)) return misuse(name, `${word} needs a name.`);
+      values[word].push(value);
     } else if (NAME.test(word)) names.push(word);
     else if (!flags.includes(word))
       return misuse(name, `${quoted(word)} is not the name of an environment or an app.`);
@@ -95,16 +143,24 @@ export function parseWords(name: CommandName, typed: readonly string[]): ParsedC
   if (extra !== undefined) return misuse(name, `/${name} does not take ${quoted(extra)}.`);
   const [environment = null, ...rest] = names;
   const apps = [...new Set(rest)];
+  const { '--cluster': clusters = [], '--app': [only, second] = [] } = values;
+  const where = clusters.length > 0 && { clusters: [...new Set(clusters)] };
+  if (second) return misuse(name, '--app takes the name of one app.');
   switch (name) {
     case 'plan':
     case 'help':
       return { ok: true, command: { name } };
     case 'sync':
-      return { ok: true, command: { name, environment, apps } };
+      return { ok: true, command: { name, environment, apps, ...where } };
+    case 'release':
+      return { ok: true, command: { name, environment, ...(only && { app: only }) } };
     case 'cancel':
       return { ok: true, command: { name, environment, kill: words.includes('--kill') } };
     case 'rollback':
-      return { ok: true, command: { name, environment, apps, to, hooks: words.includes('--hooks') } };
+      return {
+        ok: true,
+        command: { name, environment, apps, to, hooks: words.includes('--hooks'), ...where },
+      };
     case 'teardown': {
       const app = names.at(-1);
       if (app === undefined) return misuse(name, '/teardown needs the app to delete.');

@@ -19,8 +19,10 @@ export interface CommandFacts {
 
 export type CommandReason = 'role' | 'team' | 'closed' | 'fork' | 'before-merge' | 'approvals' | 'plan';
 
+export const hasRole = (held: Role, needed: Role): boolean => ROLES.indexOf(held) >= ROLES.indexOf(needed);
+
 function checkRole(needed: Role, held: Role): Verdict<CommandReason> {
-  if (ROLES.indexOf(held) >= ROLES.indexOf(needed)) return ALLOWED;
+  if (hasRole(held, needed)) return ALLOWED;
   const yours = held === 'none' ? 'you have none' : `yours is ${held}`;
   return refused('role', `This command needs the ${needed} role on the repository, and ${yours}.`);
 }

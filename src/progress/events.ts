@@ -53,6 +53,7 @@ export type FailureReason =
   | 'owned-elsewhere'
   | 'policy'
   | 'held'
+  | 'not-promoted'
   | 'hook-running'
   | 'dependency'
   | 'unreachable'

@@ -10,7 +10,11 @@ export interface Reporter {
   finish(ending: Ending): Outcome;
 }
 
-export function createReporter(plan: Plan, clock: Clock, onEvent: (event: SyncEvent) => void): Reporter {
+export function createReporter(
+  plan: Pick<Plan, 'target'>,
+  clock: Clock,
+  onEvent: (event: SyncEvent) => void,
+): Reporter {
   const startedAt = clock.now();
   const target = idOf(plan.target);
   const written: PlannedResource[] = [];

@@ -1,11 +1,18 @@
 // What a command did, as data and as the reply to its comment.
 
 import { unique } from '../common/collections.ts';
+import { shortCommit, shorten } from '../common/plain-text.ts';
 import { listOf, plural } from '../common/words.ts';
 import { COMMAND_HELP } from '../policy/command.ts';
+import type { TargetStatus } from '../status/status.ts';
 import { historyMarkdown } from './rollout/history.ts';
-import type { TargetStatus } from './rollout/target-status.ts';
 import { code, table, text } from './writers/markdown.ts';
+
+export interface CarriedMerge {
+  readonly commit: string;
+  readonly subject: string;
+  readonly apps: readonly string[];
+}
 
 export type CommandResult =
   /** The rollout reports for itself from then on. */
@@ -16,11 +23,26 @@ export type CommandResult =
       readonly commit: string;
     }
   | { readonly type: 'replanning' }
-  | { readonly type: 'held'; readonly environment: string; readonly by: string; readonly reason: string }
+  | {
+      readonly type: 'held';
+      readonly environment: string;
+      readonly app: string | null;
+      readonly by: string;
+      readonly reason: string;
+      /** Of an app that Argo CD or Flux applies, only the merges can be stopped. */
+      readonly stops: { readonly syncs: boolean; readonly merges: boolean };
+      /** The app whose name the reason starts with. */
+      readonly perhapsApp: string | null;
+    }
+  /** An override that waits for `/confirm`. */
+  | { readonly type: 'carries'; readonly environment: string; readonly merges: readonly CarriedMerge[] }
   | {
       readonly type: 'released';
       readonly environment: string;
       readonly lifted: readonly string[];
+      readonly left: readonly string[];
+      /** Null if that could not be worked out. */
+      readonly ships: readonly CarriedMerge[] | null;
       /** The branch whose tip now deploys by itself. */
       readonly follows: string | null;
       readonly unreadClusters: readonly string[];
@@ -40,7 +62,12 @@ export type CommandResult =
     }
   | { readonly type: 'history'; readonly environment: string; readonly targets: readonly TargetStatus[] }
   | { readonly type: 'help'; readonly environments: readonly string[] }
-  | { readonly type: 'refused'; readonly message: string; readonly suggestion: string | null };
+  | {
+      readonly type: 'refused';
+      readonly message: string;
+      readonly suggestion: string | null;
+      readonly forbidden?: boolean;
+    };
 
 const MAX_LISTED = 50;
 
@@ -62,6 +89,60 @@ function cancelledReply({
   return parts.filter(Boolean).join(' ');
 }
 
+function mergeList(merges: readonly CarriedMerge[]): string {
+  return merges
+    .map(
+      ({ commit, subject, apps }) =>
+        `- ${code(shortCommit(commit))} ${text(`${shorten(subject, 80)} (${listOf(apps, 5)})`)}`,
+    )
+    .join('\n');
+}
+
+function heldReply({
+  environment,
+  app,
+  by,
+  reason,
+  stops,
+  perhapsApp,
+}: CommandResult & { type: 'held' }): string {
+  const release = code(`/release ${environment}${app ? ` --app ${app}` : ''}`);
+  const own = stops.merges ? "wavegate's own apps" : null;
+  return [
+    text(`${app ? `${app} in ` : ''}${environment} is held by ${by}: ${reason}`),
+    stops.syncs &&
+      `No sync${own ? ` of ${own}` : app ? ' of it' : ''} starts until ${release}. A run in progress goes on, and ${code('/rollback')} still works.`,
+    stops.merges &&
+      `Pull requests that Argo CD or Flux would deploy there are blocked until ${release}. The controller itself is not stopped, so what is merged or pushed still goes out.`,
+    perhapsApp &&
+      `This holds every app. To hold only ${text(perhapsApp)}, comment ${release} and then ${code(`/hold ${environment} --app ${perhapsApp} REASON`)}.`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function releasedReply({
+  lifted,
+  left,
+  environment,
+  follows,
+  ships,
+  unreadClusters,
+}: CommandResult & { type: 'released' }): string {
+  const lead = [
+    `Lifted ${listOf(lifted, 10)} in ${environment}.`,
+    left.length > 0 && `Still in place: ${listOf(left, 10)}.`,
+    follows && `It follows ${follows} again, starting now.`,
+    unreadClusters.length > 0 &&
+      `${listOf(unreadClusters, 10)} could not be read. Comment again once that is reachable.`,
+    ships === null
+      ? 'What it has yet to get could not be listed.'
+      : ships.length === 0 && 'No merge is waiting.',
+  ];
+  const intro = follows ? 'These ship now:' : `These ship with the next ${code(`/sync ${environment}`)}:`;
+  return text(lead.filter(Boolean).join(' ')) + (ships?.length ? `\n\n${intro}\n\n${mergeList(ships)}` : '');
+}
+
 /** Markdown. Null if a rollout has taken the reply over. */
 export function commandReply(result: CommandResult, budgetBytes: number): string | null {
   switch (result.type) {
@@ -70,16 +151,11 @@ export function commandReply(result: CommandResult, budgetBytes: number): string
     case 'replanning':
       return 'Planning again. The plan comment and its check are updated in place.';
     case 'held':
-      return `${text(`${result.environment} is held by ${result.by}: ${result.reason}`)}\n\nNo sync starts until ${code(`/release ${result.environment}`)}. A run in progress goes on, and ${code('/rollback')} still works.`;
-    case 'released': {
-      const { lifted, environment, follows, unreadClusters } = result;
-      const then = follows ? ` It follows ${follows} again, starting now.` : '';
-      const left =
-        unreadClusters.length > 0
-          ? ` ${listOf(unreadClusters, 10)} could not be read. Comment again once that is reachable.`
-          : '';
-      return text(`Lifted ${listOf(lifted, 10)} in ${environment}.${then}${left}`);
-    }
+      return heldReply(result);
+    case 'released':
+      return releasedReply(result);
+    case 'carries':
+      return `Nothing is deployed yet. This override would also carry these merges to ${text(result.environment)}:\n\n${mergeList(result.merges)}\n\nTo deploy them with it, comment ${code(`/confirm ${result.environment}`)} within an hour.`;
     case 'cancelled':
       return cancelledReply(result);
     case 'confirmed': {
@@ -112,6 +188,11 @@ export function commandOutcome(result: CommandResult): string {
       )}`;
     case 'refused':
       return result.message;
+    case 'carries':
+      return `waits for a confirmation of ${listOf(
+        result.merges.map(({ commit }) => shortCommit(commit)),
+        MAX_LISTED,
+      )}`;
     case 'replanning':
       return 'queued';
     case 'history':

@@ -34,10 +34,19 @@ export type ReviewNote =
       /** The objects that the move changes. */
       readonly objects: readonly string[];
     }
+  /** What promotion will make of the change once it is merged. */
+  | {
+      readonly kind: 'promotion';
+      readonly environment: string;
+      readonly app: string;
+      readonly blocked: boolean;
+      readonly reason: string;
+    }
+  | { readonly kind: 'owners-changed'; readonly names: readonly string[] }
   | { readonly kind: 'config-added' | 'config-removed' | 'rules-changed' | 'health-changed' }
   | { readonly kind: 'environment-added' | 'environment-removed'; readonly environment: string }
   | {
-      readonly kind: 'clusters-added' | 'clusters-removed' | 'environment-changed' | 'pinned';
+      readonly kind: 'clusters-added' | 'clusters-removed' | 'environment-changed' | 'pinned' | 'held';
       readonly environment: string;
       /** The clusters, the settings or the apps. */
       readonly names: readonly string[];

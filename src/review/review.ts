@@ -67,7 +67,15 @@ export interface ReviewedTarget extends TargetId {
 export interface EnvironmentPlan {
   readonly name: string;
   /** `first`: its first rollout takes a command. `external`: Argo CD or Flux applies it. `other-branch`: this merge does not reach it. */
-  readonly onMerge: 'sync' | 'manual' | 'first' | 'held' | 'external' | 'other-branch' | 'offline';
+  readonly onMerge:
+    | 'sync'
+    | 'manual'
+    | 'first'
+    | 'held'
+    | 'external'
+    | 'other-branch'
+    | 'offline'
+    | 'preview';
   readonly after: readonly string[];
   /** Clusters, batch by batch. */
   readonly batches: readonly (readonly string[])[];

@@ -8,6 +8,7 @@ export type StandaloneId =
   | 'unencrypted-secret'
   | 'dry-run-refused'
   | 'invalid-config'
+  | 'environment-held'
   | 'merge-conflict';
 
 /** Risks that no check of a plan finds: the review raises them when one of its own steps fails. */
@@ -18,6 +19,12 @@ export const STANDALONE_RULES: Readonly<Record<StandaloneId, RuleInfo>> = {
     summary: 'The live API server or an admission policy refuses an object.',
     details: 'It needs a cluster: `wavegate plan --live`, or a project that allows live reviews.',
     advice: "Correct what the server's message names.",
+  },
+  'environment-held': {
+    id: 'environment-held',
+    severity: 'error',
+    summary: 'Argo CD or Flux would deploy the change to an environment or an app that is on hold.',
+    advice: 'Wait for `/release`.',
   },
   'render-failed': {
     id: 'render-failed',

@@ -1,4 +1,4 @@
 import type { Bot } from '../bot/bot.ts';
 
-/** The server reaches Redis and nothing else: no cluster, no repository and no forge's API. */
-export type Front = Pick<Bot, 'config' | 'forges' | 'store' | 'clock' | 'log' | 'stop'>;
+/** The server reaches no cluster and no repository. It asks a forge only who someone is, and what they can read. */
+export type Front = Pick<Bot, 'config' | 'env' | 'forges' | 'store' | 'clock' | 'log' | 'stop'>;

@@ -1,12 +1,16 @@
+import { projectFor } from '../bot/identity/repository.ts';
 import { pageUrl } from '../bot/post.ts';
+import { viewStatus } from '../bot/status/view.ts';
 import { unique } from '../common/collections.ts';
 import { shortCommit } from '../common/plain-text.ts';
 import { stateKey } from '../forge/forge.ts';
-import { CONTENT_SECURITY_POLICY, pageHtml } from '../report/html/page.ts';
+import type { Page } from '../report/html/page.ts';
+import { pageHtml } from '../report/html/page.ts';
 import { reviewId } from '../store/reviews.ts';
 import type { Rollout } from '../store/rollouts.ts';
 import type { PageSubject } from '../store/store.ts';
 import type { Front } from './front.ts';
+import { respondLive } from './html.ts';
 import { respond } from './respond.ts';
 
 const SHOWN_ROLLOUTS = 10;
@@ -19,10 +23,15 @@ async function rolloutsOf({ store }: Front, subject: PageSubject): Promise<Rollo
 }
 
 /** The page behind one link. The token alone says what it shows. */
-export async function servePage(front: Front, token: string): Promise<Response> {
-  const { store } = front;
-  const subject = await store.pages.get(token);
+export async function servePage(front: Front, request: Request, token: string): Promise<Response> {
+  const subject = await front.store.pages.get(token);
   if (!subject) return respond(404, 'There is no such page, or it has expired.\n');
+  return respondLive(front, request, [subject.repo], () => runPage(front, subject));
+}
+
+/** `more` are links for someone who is signed in. */
+export async function runPage(front: Front, subject: PageSubject, more: Page['links'] = []): Promise<string> {
+  const { store } = front;
   const { repo } = subject;
   const rollouts = await rolloutsOf(front, subject);
   const [first] = rollouts;
@@ -30,10 +39,13 @@ export async function servePage(front: Front, token: string): Promise<Response> 
   const review = pull === null ? null : ((await store.reviews.get(reviewId(repo, pull)))?.review ?? null);
   const planned = 'pull' in subject ? (review?.environments.map(({ name }) => name) ?? []) : [];
   const environments = unique([...rollouts.map(({ environment }) => environment), ...planned]);
-  const statuses = await store.statuses.getAll(environments.map((name) => `${stateKey(repo)} ${name}`));
+  const statuses =
+    environments.length > 0 && projectFor(front.config, repo) ? await viewStatus(front, repo, 500) : null;
   const home = (await store.repos.get(stateKey(repo)))?.webUrl;
+  const paths = front.forges.find(({ name }) => name === repo.forge)?.webPaths;
   const above = 'rollout' in subject && pull !== null ? await pageUrl(front, { repo, pull }) : null;
-  const html = pageHtml({
+  const commits = unique(rollouts.flatMap(({ commit, follows }) => [commit, follows?.since ?? []].flat()));
+  return pageHtml({
     repository: repo.name,
     title:
       'pull' in subject || !first
@@ -41,17 +53,19 @@ export async function servePage(front: Front, token: string): Promise<Response> 
         : `${first.environment} at ${shortCommit(first.commit)}`,
     review,
     rollouts,
-    targets: statuses.flatMap(({ targets }) => targets),
+    targets: statuses?.filter(({ environment }) => environments.includes(environment ?? '')) ?? [],
     links: [
+      ...more,
       ...(home ? [{ label: 'Repository', href: home }] : []),
+      ...(home && paths && pull !== null
+        ? [{ label: `Pull request ${pull}`, href: `${home}/${paths.pull}/${pull}` }]
+        : []),
+      ...(home && paths
+        ? commits
+            .slice(0, 3)
+            .map((id) => ({ label: `Commit ${shortCommit(id)}`, href: `${home}/${paths.commit}/${id}` }))
+        : []),
       ...(above ? [{ label: `All of pull request ${pull}`, href: above }] : []),
     ],
-  });
-  return respond(200, html, {
-    'content-type': 'text/html; charset=utf-8',
-    'content-security-policy': CONTENT_SECURITY_POLICY,
-    // The address is the key, so it must not travel.
-    'referrer-policy': 'no-referrer',
-    'x-robots-tag': 'noindex',
   });
 }

@@ -4,6 +4,9 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
 import { codeOf, InputError, messageOf } from '../common/errors.ts';
 import type { ServerConfig } from '../config/server-config.ts';
+import { apiRoutes } from './api.ts';
+import { dashboardRoutes } from './dashboard.ts';
+import { directoryOf } from './directory.ts';
 import type { Front } from './front.ts';
 import { metricsText } from './metrics.ts';
 import { servePage } from './page.ts';
@@ -29,7 +32,10 @@ export function probes({ store, stop }: Front): Routes {
 }
 
 export function routes(front: Front): Routes {
+  const directory = directoryOf(front);
   return probes(front)
+    .route('/api/v1', apiRoutes(front, directory))
+    .route('/', dashboardRoutes(front, directory))
     .all('/api/:forge/webhooks', ({ req, env }) => {
       const forge = front.forges.find(({ name }) => name === req.param('forge'));
       if (!forge) return respond(404, 'This server is not set up for that forge.\n');
@@ -37,7 +43,7 @@ export function routes(front: Front): Routes {
         ? receiveWebhook(front, forge, env.incoming)
         : respond(405, 'Use POST.\n', { allow: 'POST' });
     })
-    .get('/r/:token{[\\w-]{32}}', ({ req }) => servePage(front, req.param('token')))
+    .get('/r/:token{[\\w-]{32}}', ({ req }) => servePage(front, req.raw, req.param('token')))
     .get('/metrics', async () =>
       respond(200, await metricsText(front.store), { 'content-type': 'text/plain; version=0.0.4' }),
     );

@@ -7,13 +7,13 @@ import type { Front } from './front.ts';
 import { respond } from './respond.ts';
 
 /** Null once the body is past the limit. */
-async function readBody(request: IncomingMessage): Promise<Buffer | null> {
-  if (Number(request.headers['content-length']) > LIMITS.webhookBytes) return null;
+export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer | null> {
+  if (Number(request.headers['content-length']) > limit) return null;
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size > LIMITS.webhookBytes) return null;
+    if (size > limit) return null;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -28,7 +28,7 @@ export async function receiveWebhook(
     store.metrics.count('webhooks_total', { forge: forge.name, result });
     return respond(status, `${text}\n`, headers);
   };
-  const body = await readBody(request);
+  const body = await readBody(request, LIMITS.webhookBytes);
   if (!body)
     return answer(413, 'refused', `The body is over the limit of ${LIMITS.webhookBytes / 2 ** 20} MiB.`, {
       connection: 'close',

@@ -42,6 +42,8 @@ export interface Tree {
 export interface Commit {
   readonly id: string;
   readonly subject: string;
+  /** When it was committed, in milliseconds. */
+  readonly time: number;
 }
 
 export type Merge =

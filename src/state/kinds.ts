@@ -1,6 +1,6 @@
 // What each kind of rollout does. Its name is stored in the records and in Redis.
 
-export const ROLLOUT_KIND_IDS = ['sync', 'rollback', 'restore', 'self-heal', 'teardown'] as const;
+export const ROLLOUT_KIND_IDS = ['sync', 'rollback', 'restore', 'self-heal', 'teardown', 'follow'] as const;
 export type RolloutKind = (typeof ROLLOUT_KIND_IDS)[number];
 
 export interface KindTraits {
@@ -19,6 +19,8 @@ export interface KindTraits {
   /** Merges pass its targets by afterwards. */
   readonly pins: boolean;
   readonly passesHolds: boolean;
+  /** Argo CD or Flux does the work, and the rollout only watches it. */
+  readonly watches: boolean;
 }
 
 const NONE = {
@@ -28,6 +30,7 @@ const NONE = {
   deploys: false,
   pins: false,
   passesHolds: false,
+  watches: false,
 };
 
 export const ROLLOUT_KINDS: Readonly<Record<RolloutKind, KindTraits>> = {
@@ -36,5 +39,6 @@ export const ROLLOUT_KINDS: Readonly<Record<RolloutKind, KindTraits>> = {
   // Undoes a sync before the merge, once its pull request is closed.
   restore: { ...NONE, name: 'Restore', goesBack: true, deploys: true },
   'self-heal': { ...NONE, name: 'Self-heal' },
+  follow: { ...NONE, name: 'Sync', deploys: true, watches: true },
   teardown: { ...NONE, name: 'Teardown', deletes: true, pins: true },
 };

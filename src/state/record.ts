@@ -26,6 +26,8 @@ const CauseSchema = z.looseObject({
   sources: z.optional(z.record(text, text)),
   /** Under Helm's lifecycle, which run of the chart this is. */
   release: z.optional(z.object({ revision: z.number(), upgrade: z.boolean() })),
+  /** The images of its render, those of hooks included. Format 1 did not record them. */
+  images: z.optional(z.array(text)),
 });
 
 /** The change that a confirmation was given for. No other change can use it. */
@@ -96,6 +98,8 @@ const CurrentRecordSchema = z.looseObject({
   /** The app that has taken this record over. Only the objects that it does not render are left here. */
   renamedTo: z.optional(text),
   inventory: z.array(z.object({ apiVersion: text, kind: text, namespace: maybeText, names: z.array(text) })),
+  /** The keys of the objects in the inventory that have left Git, and that the last sync did not prune. */
+  orphans: z.optional(z.array(text)),
   /** Newest first. */
   revisions: z.array(RevisionSchema),
   run: z.nullable(RunSchema),
@@ -123,13 +127,31 @@ export const TargetRecordSchema = z.pipe(
   CurrentRecordSchema,
 );
 
+const HoldSchema = z.looseObject({ ...SinceSchema.shape, reason: text });
+
 /** One for each environment on a cluster, so that a hold also covers apps that have no record yet. */
 export const EnvironmentRecordSchema = z.looseObject({
   version: z.literal(1),
   repository: text,
   environment: text,
-  hold: z.nullable(z.looseObject({ ...SinceSchema.shape, reason: text })),
+  hold: z.nullable(HoldSchema),
+  /** Holds of single apps, by their names. */
+  appHolds: z.optional(z.record(text, HoldSchema)),
+  /** Set for one pull request's instance of a preview environment. `at` is when it was last asked for. */
+  preview: z.optional(
+    z.looseObject({ of: text, pull: z.number(), namespaces: z.array(text), at: text, byLabel: z.boolean() }),
+  ),
 });
+
+export type Hold = z.infer<typeof HoldSchema>;
+
+/** The hold that stops this app: the environment's, or else its own. */
+export function holdOn(
+  { hold, appHolds = {} }: Pick<EnvironmentRecord, 'hold' | 'appHolds'>,
+  app: string,
+): Hold | null {
+  return hold ?? (Object.hasOwn(appHolds, app) ? (appHolds[app] ?? null) : null);
+}
 
 export type Cause = z.infer<typeof CauseSchema>;
 export type Confirmation = z.infer<typeof ConfirmationSchema>;

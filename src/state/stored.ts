@@ -140,12 +140,31 @@ export function leaseFor(target: { state: StateHome; owner: Owner; leaseMs: numb
   };
 }
 
+export function environmentRecordName(repository: string, environment: string): string {
+  return stateName(`environment-${environment}`, `${repository} ${environment}`);
+}
+
+export async function listEnvironmentRecords(
+  { cluster, namespace }: StateHome,
+  repository: string,
+): Promise<EnvironmentRecord[]> {
+  const labelSelector = `${RECORD_LABEL}=environment`;
+  const { items } = await cluster.list({ apiVersion: 'v1', kind: 'ConfigMap', namespace, labelSelector });
+  // Another repository's damaged record is none of this one's business.
+  const isOurs = (object: KubeObject): boolean =>
+    stringAt(object, 'data', 'record.json')?.includes(JSON.stringify(repository)) ?? false;
+  return items
+    .filter(isOurs)
+    .map((object) => decodeRecord(object, EnvironmentRecordSchema))
+    .filter((it) => it.repository === repository);
+}
+
 export function environmentRecord(
   home: StateHome,
   repository: string,
   environment: string,
 ): Stored<EnvironmentRecord> {
-  const name = stateName(`environment-${environment}`, `${repository} ${environment}`);
+  const name = environmentRecordName(repository, environment);
   const empty: EnvironmentRecord = { version: 1, repository, environment, hold: null };
   return stored(home, name, { [RECORD_LABEL]: 'environment' }, empty, (object) =>
     decodeRecord(object, EnvironmentRecordSchema),

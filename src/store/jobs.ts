@@ -8,7 +8,7 @@ import { prefixOf } from './redis.ts';
 type EventOf<Type extends ForgeEvent['type']> = Omit<Extract<ForgeEvent, { type: Type }>, 'type'>;
 
 export interface Notice {
-  readonly event: 'failure' | 'success' | 'drift';
+  readonly event: 'failure' | 'success' | 'drift' | 'override';
   readonly repository: string;
   readonly environment: string;
   readonly commit: string | null;
@@ -61,6 +61,18 @@ export type Job =
   | { readonly type: 'deliver'; readonly quota: string }
   | { readonly type: 'catch-up'; readonly repo: RepoRef | null }
   | { readonly type: 'drift'; readonly repo: RepoRef }
+  | { readonly type: 'status'; readonly repo: RepoRef }
+  /** Whether a commit has arrived. The answer is stored under `id`. */
+  | {
+      readonly type: 'arrival';
+      readonly repo: RepoRef;
+      readonly id: string;
+      readonly environment: string;
+      readonly commit: string;
+      readonly app?: string;
+    }
+  /** Brings a pull request's preview instances to what it asks for now. */
+  | { readonly type: 'preview'; readonly repo: RepoRef; readonly number: number }
   | { readonly type: 'notify'; readonly channel: number; readonly notice: Notice; readonly repo?: RepoRef }
   | { readonly type: 'timer'; readonly job: Job };
 
@@ -85,6 +97,9 @@ const QUEUE_OF: Readonly<Record<Job['type'], QueueName>> = {
   rerun: 'control',
   request: 'control',
   'catch-up': 'control',
+  status: 'control',
+  arrival: 'control',
+  preview: 'control',
   rollout: 'rollout',
   drift: 'rollout',
   deliver: 'outbox',

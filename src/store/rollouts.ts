@@ -1,4 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import type { Instance } from '../config/previews.ts';
 import { type RepoRef, stateKey, type Thread } from '../forge/forge.ts';
+import type { SyncEvent } from '../progress/events.ts';
 import type { CheckLevel } from '../report/rollout/checks.ts';
 import type { RolloutView } from '../report/rollout/view.ts';
 import type { ShownSources } from '../review/review.ts';
@@ -25,6 +28,17 @@ export interface Rollout extends RolloutView {
   /** Run even what is already deployed, from its first step. */
   readonly force: boolean;
   readonly hooks: boolean;
+  /** Only these of the environment's clusters. */
+  readonly clusters?: readonly string[];
+  /** The reason for which it passes holds, windows, `after` and `dependsOn`. */
+  readonly override?: string;
+  /** For a rollback that no person asked for: the request whose failed runs it takes back. */
+  readonly undoes?: string;
+  /** It watches the apps that have changed after `since`. With `asks`, it also has their controllers sync. */
+  readonly follows?: { readonly since: string | null; readonly asks: boolean };
+  /** Its check's name after `wavegate/`, where that is not the environment's. */
+  readonly checkName?: string;
+  readonly preview?: Instance;
   /** A rollback's `--to`. */
   readonly to: string | null;
   /** Then `commit` is the pull request's head. */
@@ -59,6 +73,7 @@ export type Halt =
   | { readonly reason: 'superseded'; readonly by: string };
 
 const LISTED = 200;
+const KEPT_EVENTS = 20_000;
 
 // The rollout is listed in the same step, so that the catch-up and the commands find every one that exists.
 const WRITE = `
@@ -115,7 +130,40 @@ export class Rollouts {
       Date.parse(createdAt),
       fencingToken,
     ];
-    return (await this.#redis.eval(script, keys.length, ...keys, ...values)) === 1;
+    const [written] = await Promise.all([
+      this.#redis.eval(script, keys.length, ...keys, ...values),
+      this.touch(repo),
+    ]);
+    return written === 1;
+  }
+
+  /** Tells the repository's open pages that there is news. */
+  async touch(repo: RepoRef): Promise<void> {
+    await this.#redis.set(redisKey(this.#redis, 'stamp', stateKey(repo)), randomUUID(), 'PX', this.#keepMs);
+  }
+
+  /** Differs after each `touch` of one of them. */
+  async stampOf(repos: readonly RepoRef[]): Promise<string> {
+    const keys = repos.map((repo) => redisKey(this.#redis, 'stamp', stateKey(repo)));
+    return keys.length > 0 ? (await this.#redis.mget(keys)).join() : '';
+  }
+
+  async addEvents(id: string, events: readonly SyncEvent[]): Promise<void> {
+    if (events.length === 0) return;
+    const key = redisKey(this.#redis, 'events', id);
+    const texts = events.slice(-KEPT_EVENTS).map((event) => JSON.stringify(event));
+    await this.#redis
+      .multi()
+      .rpush(key, ...texts)
+      .ltrim(key, -KEPT_EVENTS, -1)
+      .pexpire(key, this.#keepMs)
+      .exec();
+  }
+
+  async events(id: string): Promise<SyncEvent[]> {
+    return (await this.#redis.lrange(redisKey(this.#redis, 'events', id), 0, -1)).map((text) =>
+      JSON.parse(text),
+    );
   }
 
   /** False if it exists. */

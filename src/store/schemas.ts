@@ -79,7 +79,12 @@ export const repository = z.object({ ref: repoRef });
 export const repositoryKey = z.object({ key: z.string() });
 export const push = z.object({ at: z.number(), foundAt: z.number().optional() });
 export const observation = z.object({ renderHash: z.string(), heals: z.number(), healedAt: z.number() });
-export const statuses = z.object({ targets: shown });
+export const snapshot = z.object({ targets: shown, sequence: z.number(), readAt: z.number() });
+export const sequenced = z.object({ sequence: z.number() });
+export const followed = z.object({ commit: z.string() });
+export const arrival = z.object({ state: z.string(), message: z.string() });
+export const session = z.object({ forge: z.string(), user: z.object({ id: z.string(), login: z.string() }) });
+export const override = z.object({ at: z.number(), draft: z.object({ commit: z.string() }).nullable() });
 export const visit = z.object({
   at: z.number(),
   activity: z.string().nullable(),

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import type { User } from '../forge/forge.ts';
 import { type RepoInfo, type RepoRef, stateKey } from '../forge/forge.ts';
+import type { Drift } from '../progress/events.ts';
 import type { CommandResult } from '../report/command-reply.ts';
-import type { TargetStatus } from '../report/rollout/target-status.ts';
+import type { Arrival } from '../status/arrival.ts';
+import type { TargetStatus } from '../status/status.ts';
 import { createAudit } from './audit.ts';
 import { createConfirmations } from './confirmations.ts';
 import { createJobs } from './jobs.ts';
@@ -12,6 +15,7 @@ import type { Redis } from './redis.ts';
 import { nextSequence, proveWrite, redisKey, table } from './redis.ts';
 import { createRepositories } from './repositories.ts';
 import type { StoredReview } from './reviews.ts';
+import type { Rollout } from './rollouts.ts';
 import { Rollouts } from './rollouts.ts';
 import * as schemas from './schemas.ts';
 
@@ -22,12 +26,32 @@ export type PageSubject = { readonly repo: RepoRef } & (
 );
 
 /** What the last drift check found, and how often self-heal has tried since the target was last in sync. */
-export interface Observation
-  extends Pick<TargetStatus, 'sync' | 'health' | 'checkedAt' | 'drift' | 'orphans'> {
+export interface Observation {
+  readonly sync: TargetStatus['sync'];
+  readonly checkedAt: string;
+  readonly drift: readonly Drift[];
   readonly renderHash: string;
   readonly heals: number;
   readonly healedAt: number;
 }
+
+/** A repository's status, as a worker last read it from the clusters. */
+export interface Snapshot {
+  readonly targets: readonly TargetStatus[];
+  /** When the reading began, by Redis's clock and by the worker's. */
+  readonly sequence: number;
+  readonly readAt: number;
+  readonly tookMs: number;
+}
+
+/** An override that waits for `/confirm`. Its draft is null once it has been used. */
+export interface PendingOverride {
+  readonly at: number;
+  readonly environment: string;
+  readonly draft: (Pick<Rollout, 'kind' | 'commit'> & Partial<Rollout>) | null;
+}
+
+export const SESSION_MS = 8 * 3_600_000;
 
 export interface Visit {
   readonly at: number;
@@ -59,8 +83,24 @@ export function createStore(redis: Redis, keepMs: number) {
     pushes: table<{ readonly at: number; readonly foundAt?: number }>(redis, 'push', schemas.push, keepMs),
     confirmations: createConfirmations(redis, keepMs),
     observations: table<Observation>(redis, 'observed', schemas.observation, keepMs),
-    /** By `repository ENVIRONMENT`: a copy of the clusters' records, for the pages. */
-    statuses: table<{ readonly targets: readonly TargetStatus[] }>(redis, 'status', schemas.statuses, keepMs),
+    /** By repository. */
+    snapshots: table<Snapshot>(redis, 'snapshot', schemas.snapshot, keepMs),
+    /** By repository: when its status was last known to have changed. */
+    outdated: table<{ readonly sequence: number }>(redis, 'outdated', schemas.sequenced, keepMs),
+    /** By `repository BRANCH`: the last tip whose changes to Argo CD's and Flux's apps were followed. */
+    followed: table<{ readonly commit: string }>(redis, 'followed', schemas.followed, keepMs),
+    /** By repository: those that have apps, and so a place on the dashboard. */
+    shown: table<{ readonly ref: RepoRef }>(redis, 'shown', schemas.repository, keepMs),
+    arrivals: table<Arrival>(redis, 'arrival', schemas.arrival, 60_000),
+    /** By a digest of the cookie. */
+    sessions: table<{ readonly forge: string; readonly user: User }>(
+      redis,
+      'session',
+      schemas.session,
+      SESSION_MS,
+    ),
+    /** By repository and conversation. */
+    overrides: table<PendingOverride>(redis, 'override', schemas.override, 3_600_000),
     /** Facts that only ever become true: a command was handled, an environment has started on a cluster. */
     marks: table<object>(redis, 'mark', schemas.mark, keepMs),
     /** By `repository#number`: the head whose plan check was last set to running. */

@@ -1,4 +1,5 @@
 import { listOf } from '../common/words.ts';
+import { imagesOf } from '../manifest/pods.ts';
 import { describe, keyOf } from '../manifest/resource.ts';
 import { uidsAtStake } from '../plan/confirmation.ts';
 import type { Ending } from '../progress/events.ts';
@@ -104,6 +105,7 @@ export async function begin(holding: Holding): Promise<Run | Ending> {
 
   const resumed = runToResume(request, record);
   const journal = new Journal(stored, { fence, clock, cause, plan, resumed });
+  journal.describe({ images: imagesOf(plan.head.map(({ object }) => object)) });
   const { given, spend } = await confirmationsFor(request, record, journal.run.id);
   const run = await check(holding, record, journal, given).catch(async (error: unknown) => {
     if (error instanceof RunFailure) await journal.refuse(error.message);

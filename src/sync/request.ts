@@ -73,6 +73,10 @@ export interface SyncRequest extends SyncTarget {
   /** Wait without limit for an earlier run's hook, and not only for one step's deadline. */
   readonly patient: boolean;
   readonly leaseMs: number;
+  /** For how long the app must stay healthy after its last step. */
+  readonly bakeMs?: number;
+  /** An override, which no hold stops. */
+  readonly passesHolds?: boolean;
   /** Also report the end of the log of each hook that succeeds. */
   readonly hookLogs?: boolean;
   /** Decides, under the Lease and on the newest record, whether the run takes place. */

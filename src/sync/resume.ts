@@ -4,7 +4,7 @@ import type { Plan } from '../plan/plan.ts';
 import { isRecordOf } from '../plan/plan.ts';
 import type { Ending } from '../progress/events.ts';
 import { ROLLOUT_KINDS } from '../state/kinds.ts';
-import { isUnfinished, type RunRecord, type TargetRecord } from '../state/record.ts';
+import { holdOn, isUnfinished, type RunRecord, type TargetRecord } from '../state/record.ts';
 import { environmentRecord } from '../state/stored.ts';
 import { failure } from './failure.ts';
 import type { Admission, SyncRequest } from './request.ts';
@@ -50,10 +50,11 @@ export async function admission(request: SyncRequest, record: TargetRecord): Pro
       message: 'Not healed: the last run did not finish, and can still be resumed.',
       failure: null,
     };
-  const { repository, environment } = request.owner;
-  const exempt = environment === null || ROLLOUT_KINDS[request.cause.kind].passesHolds;
-  const hold = exempt ? null : (await environmentRecord(request.state, repository, environment).read()).hold;
+  const { repository, environment, app } = request.owner;
+  const exempt = environment === null || request.passesHolds || ROLLOUT_KINDS[request.cause.kind].passesHolds;
+  const holds = exempt ? null : await environmentRecord(request.state, repository, environment).read();
+  const hold = holds && holdOn(holds, app);
   if (!hold) return (await request.admit?.(record)) ?? { go: true };
-  const message = `${environment} is held by ${hold.by} since ${hold.at}: ${hold.reason}`;
+  const message = `${holds.hold ? environment : app} is held by ${hold.by} since ${hold.at}: ${hold.reason}`;
   return { go: false, message, failure: failure('held', message) };
 }

@@ -1,7 +1,7 @@
 // The bot's pure decisions over a target's record.
 import { expect, it } from 'vitest';
 import { isHealDue } from '../../src/bot/drift.ts';
-import { soakedAt } from '../../src/bot/rollout/promotion.ts';
+import { soakedAt } from '../../src/bot/rollout/gates/promotion.ts';
 import { emptyRecord } from '../../src/state/record.ts';
 
 const EMPTY = emptyRecord({ repository: 'forge/acme/shop', environment: 'qa', cluster: 'qa', app: 'shop' });
@@ -30,5 +30,7 @@ it.each([
     const [at, renderHash, kind = 'sync', result = 'succeeded'] = line.split(' ');
     return { at: new Date(Number(at) * MINUTE).toISOString(), renderHash, kind, result };
   });
-  expect(soakedAt({ ...EMPTY, revisions }, 'a', 30 * MINUTE)).toBe(minute && minute * MINUTE);
+  expect(soakedAt({ ...EMPTY, revisions }, (it) => it.renderHash === 'a', 30 * MINUTE)).toBe(
+    minute && minute * MINUTE,
+  );
 });

@@ -35,7 +35,11 @@ export async function startInstallation({
     JSON.stringify({ version: 1, publicUrl: url, listen: port, ...config }),
   );
   const env = {
-    ...Object.assign({}, ...forges.map((forge) => forge.env)),
+    ...Object.assign(
+      {},
+      ...forges.map((forge) => forge.env),
+      ...(await Promise.all(forges.map((forge) => forge.signInAt?.(url)))),
+    ),
     KUBECONFIG: kubeconfig,
     WAVEGATE_REDIS_URL: redis.url,
     // Not every machine lets a process cut off its own network. The renderers' tests cover that part.

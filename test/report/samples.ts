@@ -1,4 +1,5 @@
 import { endRun, queuedRun } from '../../src/progress/run-progress.ts';
+import { notDeployed } from '../../src/status/status.ts';
 
 export const URL = 'https://wavegate.example.com/runs/4f9c';
 export const ROOMY = { budgetBytes: 65_000, url: URL };
@@ -284,20 +285,20 @@ export function fleetRollout() {
 }
 
 export function status(more = {}) {
-  const entry = (commit, time, actor, kind, result) => ({ commit, time, actor, kind, result });
+  const entry = (commit, time, actor, kind, result) => ({ commit, time, actor, kind, result, message: '' });
   return {
-    app: 'shop',
-    environment: 'staging',
-    cluster: 'eu',
-    deployed: { commit: COMMIT, since: START, actor: 'maintainer' },
-    hold: null,
-    pin: null,
-    claim: null,
+    ...notDeployed(
+      { app: 'shop', environment: 'staging', cluster: 'eu' },
+      'wavegate',
+      '2026-03-01T15:00:00.000Z',
+    ),
+    state: 'live',
+    commit: COMMIT,
+    since: START,
+    result: 'succeeded',
+    images: ['registry.example/shop/api:1.4'],
     sync: 'Synced',
     health: 'Healthy',
-    checkedAt: '2026-03-01T15:00:00.000Z',
-    drift: [],
-    orphans: [],
     history: [
       entry(COMMIT, START, 'maintainer', 'rollback', 'succeeded'),
       entry('9e8d7c6b5a', '2026-03-01T13:40:00.000Z', null, 'sync', 'failed'),
@@ -308,7 +309,7 @@ export function status(more = {}) {
 
 export function statuses() {
   const hold = { actor: 'maintainer', reason: 'database upgrade' };
-  const drift = [{ resource: id('Service/web'), missing: true, changes: [] }];
+  const drift = ['Service/web is missing'];
   return [
     status({ hold, pin: { actor: 'maintainer', commit: COMMIT } }),
     status({

@@ -5,12 +5,15 @@ import { shortCommit } from '../../common/plain-text.ts';
 import { keyOfTarget, targetKey } from '../../config/app.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { PullRequest } from '../../forge/forge.ts';
+import type { Command } from '../../policy/command-words.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
+import { deployPreview } from '../previews/deploy.ts';
 import { approvalsOf, baseOf, reviewPullChange } from '../review/pull.ts';
 import { haltRollouts } from '../rollout/queue.ts';
 import { ownTargets } from '../rollout/targets.ts';
-import { appsAt, planSeen, refuseIfHeld } from './facts.ts';
-import { answerWithRollout, authorise, Refused, type Request } from './request.ts';
+import { planSeen, scopeOfSync } from './facts.ts';
+import { startSync } from './override.ts';
+import { authorise, Refused, type Request, replyMarker } from './request.ts';
 
 /** Checks an open pull request's right to deploy, and that its plan is still the one that was read. */
 export async function clearedBeforeMerge(request: Request, environment: Environment, pull: PullRequest) {
@@ -59,14 +62,14 @@ export async function beforeMerge(
   request: Request,
   environment: Environment,
   pull: PullRequest,
-  typed: readonly string[],
+  command: Extract<Command, { name: 'sync' }>,
 ): Promise<CommandResult> {
   const { bot, repo } = request;
   const { base, review } = await clearedBeforeMerge(request, environment, pull);
-  await refuseIfHeld(request, environment);
   const merge = await repo.mirror.merge(base, pull.head);
   if (!merge.ok) throw new Refused(`This pull request conflicts with ${pull.baseBranch}.`);
   await refuseIfPreviewDiffers(request, environment, merge.commit);
+  const scope = await scopeOfSync(request, environment, merge.commit, command);
   const here = review.targets.filter((target) => target.environment === environment.name);
   const changed = unique(
     here.filter(({ status }) => status !== 'unchanged' && status !== 'removed').map(({ app }) => app),
@@ -81,13 +84,35 @@ export async function beforeMerge(
       old.environment === environment.name &&
       old.commit !== pull.head,
   );
-  return answerWithRollout(request, environment, {
+  return startSync(request, environment, {
     kind: 'sync',
     commit: pull.head,
     pull: pull.number,
     shownSources: review.sources,
     preMerge: { number: pull.number, base, headRef: pull.headRef, changed },
     reviewed: Object.fromEntries(here.map((target) => [targetKey(target), target.hash])),
-    ...(await appsAt(request, environment, merge.commit, typed)),
+    ...scope,
   });
+}
+
+export async function syncPreview(
+  request: Request,
+  environment: Environment,
+  command: Extract<Command, { name: 'sync' }>,
+): Promise<CommandResult> {
+  const { bot, repo, pull, actor, origin } = request;
+  const { name } = environment;
+  if (pull?.state !== 'open' || !origin.thread)
+    throw new Refused(`${name} is a preview, and only an open pull request has an instance of it.`);
+  if (pull.fromFork) throw new Refused('A pull request from a fork gets no preview.');
+  if (command.apps.length > 0 || command.clusters)
+    throw new Refused('A preview is deployed whole.', `/sync ${name}`);
+  const commands = { ...environment.commands, beforeMerge: true };
+  const { base } = await clearedBeforeMerge(request, { ...environment, commands }, pull);
+  const asked = { cause: `comment ${origin.id}`, actor: actor.login, byLabel: false, base };
+  const rollout = await deployPreview(bot, repo, environment, pull, {
+    ...asked,
+    reply: { thread: origin.thread, marker: replyMarker(origin) },
+  });
+  return { type: 'queued', environment: rollout.environment, rollout: rollout.id, commit: pull.head };
 }

@@ -5,6 +5,7 @@ import { killHooks } from '../../sync/hooks/previous-run.ts';
 import { haltRollouts } from '../rollout/queue.ts';
 import { assertWhole, readEnvironment } from '../state.ts';
 import { awaitingConfirmation } from './confirm.ts';
+import { authoriseApps } from './owners.ts';
 import { authorise, chooseEnvironment, Refused, type Request } from './request.ts';
 
 export async function cancel(
@@ -20,6 +21,20 @@ export async function cancel(
   const environment = chooseEnvironment(request, command.environment, busy);
   const { name } = environment;
   await authorise(request, environment.commands, 'operate');
+  const running = open
+    .filter((it) => it.environment === name)
+    .flatMap(({ runs }) => runs.filter(({ outcome }) => !outcome));
+  const hooked = command.kill
+    ? (await readEnvironment(bot, repo, environment)).flatMap(({ records }) => records)
+    : [];
+  const withHooks = hooked.filter(({ run }) =>
+    Object.values(run?.hooks ?? {}).some(({ state }) => state === 'started'),
+  );
+  await authoriseApps(
+    request,
+    environment,
+    [...running, ...withHooks.map(({ owner }) => owner)].map(({ app }) => app),
+  );
   const halt = { reason: 'cancelled', by: actor.login } as const;
   const halted = await haltRollouts(bot, repo.ref, halt, (it) => it.environment === name);
   const teardown = asking.find((it) => it.environment === name);

@@ -18,6 +18,8 @@ import { questionsOf } from '../review/publish.ts';
 import { requestOf } from '../rollout/context.ts';
 import { isAuthorised } from '../state.ts';
 import { planSeen } from './facts.ts';
+import { confirmOverride } from './override.ts';
+import { authoriseApps } from './owners.ts';
 import {
   answeringRolloutId,
   authorise,
@@ -135,6 +137,8 @@ export async function confirm(
 ): Promise<CommandResult> {
   const { bot, repo, pull } = request;
   await authorise(request, WRITERS, 'read');
+  const override = await confirmOverride(request, command.environment);
+  if (override) return override;
   const all = await awaitingConfirmation(request);
   const waiting = all.filter((rollout) => isShownHere(request, rollout));
   const shown = pull?.state === 'open' ? await deletionsShown(request, pull) : [];
@@ -160,6 +164,15 @@ export async function confirm(
       repo.authority.environments.find((it) => it.name === name)?.commands ?? WRITERS,
       'operate',
     );
+  for (const [name, some] of groupBy(deletions, ({ target }) => target.environment)) {
+    const settings = repo.authority.environments.find((it) => it.name === name);
+    if (settings)
+      await authoriseApps(
+        request,
+        settings,
+        some.map(({ target }) => target.app),
+      );
+  }
   const old = stopped.find((it) => it.environment === environment?.name);
   const ofPull = deletions.filter((it) => shown.includes(it));
   await keep(request, ofPull);

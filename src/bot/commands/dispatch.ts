@@ -14,7 +14,7 @@ import { cancel } from './cancel.ts';
 import { confirm } from './confirm.ts';
 import { hold, release } from './hold.ts';
 import { help, history, plan } from './info.ts';
-import { earlierAnswer, Refused, type Request, replyMarker, writtenBy } from './request.ts';
+import { earlierAnswer, Forbidden, Refused, type Request, replyMarker, writtenBy } from './request.ts';
 import { retry } from './retry.ts';
 import { rollback, teardown } from './rollback.ts';
 import { sync } from './sync.ts';
@@ -98,7 +98,12 @@ async function answer(bot: Bot, job: JobOf<'command'>, prelude?: Prelude): Promi
 
 export function refusal(error: unknown, attempt: number): CommandResult {
   if (error instanceof Refused)
-    return { type: 'refused', message: error.message, suggestion: error.suggestion };
+    return {
+      type: 'refused',
+      message: error.message,
+      suggestion: error.suggestion,
+      ...(error instanceof Forbidden && { forbidden: true }),
+    };
   const lasting = isLasting(error) || error instanceof UnreachableError || error instanceof ApiError;
   if (!lasting && attempt < QUIET_ATTEMPTS) throw error;
   return { type: 'refused', message: messageOf(error), suggestion: null };

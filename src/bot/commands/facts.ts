@@ -1,13 +1,18 @@
 import { shortCommit } from '../../common/plain-text.ts';
+import { timeText } from '../../common/time-text.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { PullRequest } from '../../forge/forge.ts';
 import { PLAN_CHECK } from '../../forge/forge.ts';
-import { timeText } from '../../report/rollout/history.ts';
+import type { Command } from '../../policy/command-words.ts';
+import { holdOn } from '../../state/record.ts';
 import { reviewId, type Shown, type StoredReview } from '../../store/reviews.ts';
+import type { Rollout } from '../../store/rollouts.ts';
 import { approvalsOf } from '../review/pull.ts';
 import { ownTargets } from '../rollout/targets.ts';
 import { readEnvironment } from '../state.ts';
-import { chooseApps, type DeployFacts, Refused, type Request } from './request.ts';
+import { authoriseOverride } from './override.ts';
+import { authoriseSync } from './owners.ts';
+import { chooseApps, chooseClusters, type DeployFacts, Refused, type Request } from './request.ts';
 
 /** The plan that the comment's author could see. Refuses if the pull request has moved on from it. */
 export async function planSeen(
@@ -47,13 +52,28 @@ export async function landedFacts(
   return { approvals, planPassing: check?.state !== 'failure', pull };
 }
 
-export async function refuseIfHeld({ bot, repo }: Request, environment: Environment): Promise<void> {
-  const hold = (await readEnvironment(bot, repo, environment)).find((state) => state.hold)?.hold;
-  if (hold)
+/** Refuses under the environment's hold, and under that of one of `apps`. */
+export async function refuseIfHeld(
+  { bot, repo }: Request,
+  environment: Environment,
+  apps: readonly string[] = [],
+): Promise<void> {
+  const { name, commands } = environment;
+  for (const state of await readEnvironment(bot, repo, environment)) {
+    const app = state.hold ? undefined : apps.find((it) => holdOn(state, it));
+    const hold = app === undefined ? state.hold : holdOn(state, app);
+    if (!hold) continue;
+    const hotfix = `/sync ${name} ${apps.join(' ') || 'APP'} --override REASON`;
+    const way = commands.override
+      ? `A hotfix can pass it with ${hotfix}, which needs the ${commands.override} role.`
+      : `To let a hotfix pass with ${hotfix}, set commands.override on ${name}.`;
+    const ending =
+      app === undefined ? ' Releasing ends the hold for all, and ships every merge that it held.' : '';
     throw new Refused(
-      `${environment.name} is held by ${hold.by} since ${timeText(hold.at)}: ${hold.reason}`,
-      `/release ${environment.name}`,
+      `${app ?? name} is held by ${hold.by} since ${timeText(hold.at)}: ${hold.reason.replace(/\.?$/, '.')} ${way}${ending}`,
+      `/release ${name}${app === undefined ? '' : ` --app ${app}`}`,
     );
+  }
 }
 
 export async function tipOf({ repo }: Request, environment: Environment): Promise<string> {
@@ -65,21 +85,31 @@ export async function tipOf({ repo }: Request, environment: Environment): Promis
   return tip;
 }
 
-/** Naming an app also runs it again when it is already deployed. */
-export async function appsAt(
+/** What a `/sync` narrows itself to, once its author may. Naming an app also runs it again when it is already deployed. */
+export async function scopeOfSync(
   request: Request,
   environment: Environment,
   commit: string,
-  typed: readonly string[],
-) {
-  if (typed.length === 0) return {};
-  const catalog = await request.repo.deployable(request.repo.branchOf(environment)).at(commit);
+  command: Extract<Command, { name: 'sync' }>,
+): Promise<Partial<Rollout>> {
+  const { override } = command;
+  const catalog =
+    command.apps.length > 0
+      ? await request.repo.deployable(request.repo.branchOf(environment)).at(commit)
+      : null;
+  const apps = catalog
+    ? chooseApps(
+        request,
+        command.apps,
+        ownTargets(catalog, environment.name).map(({ app }) => app.name),
+      )
+    : undefined;
+  if (override === undefined) await refuseIfHeld(request, environment, apps);
+  else authoriseOverride(request, environment);
+  await authoriseSync(request, environment, commit, apps);
   return {
-    apps: chooseApps(
-      request,
-      typed,
-      ownTargets(catalog, environment.name).map(({ app }) => app.name),
-    ),
-    force: true,
+    ...(apps && { apps, force: true }),
+    ...chooseClusters(request, environment, command.clusters),
+    ...(override !== undefined && { override }),
   };
 }

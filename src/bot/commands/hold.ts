@@ -1,9 +1,42 @@
+import { unique } from '../../common/collections.ts';
+import { lazy } from '../../common/memo.ts';
 import { listOf } from '../../common/words.ts';
-import type { Command } from '../../policy/command.ts';
-import type { CommandResult } from '../../report/command-reply.ts';
-import { promises, reviewAgain } from '../review/open-pulls.ts';
-import { assertWhole, holdOf, readEnvironment, recordOf, register } from '../state.ts';
-import { authorise, chooseEnvironment, needsProject, Refused, type Request } from './request.ts';
+import type { Target } from '../../config/app.ts';
+import type { Environment } from '../../config/repo-config.ts';
+import { isOwn } from '../../deploy/plan-target.ts';
+import type { Command } from '../../policy/command-words.ts';
+import type { CarriedMerge, CommandResult } from '../../report/command-reply.ts';
+import type { Review } from '../../review/review.ts';
+import { holdOn } from '../../state/record.ts';
+import { reviewAgain } from '../review/open-pulls.ts';
+import { assertWhole, hasStarted, holdOf, readEnvironment, recordOf, register } from '../state.ts';
+import { outdateStatus } from '../status/view.ts';
+import { mergesFor, targetsBehind } from './carried.ts';
+import { tipOf } from './facts.ts';
+import { authoriseApps, whyNotOwner } from './owners.ts';
+import type { Request } from './request.ts';
+import { authorise, chooseApps, chooseEnvironment, needsProject, Refused } from './request.ts';
+
+async function targetsIn(request: Request, environment: Environment): Promise<Target[]> {
+  const { repo } = request;
+  const tip = await repo.tipOf(repo.branchOf(environment));
+  const catalog = tip ? await repo.deployable(repo.branchOf(environment)).asBase(tip) : null;
+  return catalog?.targets.filter((it) => it.environment === environment.name) ?? [];
+}
+
+/** The app that `--app` names, once the actor may command it. */
+async function appOf(
+  request: Request,
+  environment: Environment,
+  typed: string | undefined,
+  known: readonly string[],
+): Promise<string | undefined> {
+  const [app] = typed === undefined ? [] : chooseApps(request, [typed], known);
+  if (app !== undefined) await authoriseApps(request, environment, [app]);
+  return app;
+}
+
+const touches = (name: string) => (review: Review) => review.environments.some((it) => it.name === name);
 
 export async function hold(
   request: Request,
@@ -14,15 +47,28 @@ export async function hold(
   const { name } = environment;
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
+  // A freeze must not wait for the apps to be listed, nor fail with that.
+  const listing = lazy(() => targetsIn(request, environment));
+  const app =
+    command.app &&
+    (await appOf(
+      request,
+      environment,
+      command.app,
+      (await listing()).map((it) => it.app.name),
+    ));
   const held = { by: actor.login, at: new Date(origin.writtenAt).toISOString(), reason: command.reason };
   const clusters = repo.clustersOf(environment);
   const results = await Promise.allSettled(
     clusters.map(async (cluster) => {
-      await (await holdOf(bot, repo, name, cluster)).update((record) => ({ ...record, hold: held }));
+      await (await holdOf(bot, repo, name, cluster)).update((record) =>
+        app ? { ...record, appHolds: { ...record.appHolds, [app]: held } } : { ...record, hold: held },
+      );
       await register(bot, repo, cluster);
     }),
   );
-  await reviewAgain(bot, repo, promises(name, 'sync', 'first'));
+  await outdateStatus(bot, repo.ref);
+  await reviewAgain(bot, repo, touches(name));
   const missed = clusters.filter((_, index) => results[index]?.status === 'rejected');
   if (missed.length > 0) {
     const rest = missed.length < clusters.length ? ' The other clusters are held.' : '';
@@ -30,12 +76,37 @@ export async function hold(
       `The hold could not be written to ${listOf(missed, 10)}.${rest} Comment again once that is reachable.`,
     );
   }
-  return { type: 'held', environment: name, by: held.by, reason: held.reason };
+  const targets = (await listing().catch(() => [])).filter((it) => !app || it.app.name === app);
+  const [first = ''] = command.reason.toLowerCase().split(/[\s:,]/);
+  const meant =
+    !app && unique(targets.map((it) => it.app.name)).length > 1
+      ? targets.find((it) => it.app.name.toLowerCase() === first)
+      : undefined;
+  return {
+    type: 'held',
+    environment: name,
+    app: app ?? null,
+    by: held.by,
+    reason: held.reason,
+    stops: { syncs: targets.length === 0 || targets.some(isOwn), merges: !targets.every(isOwn) },
+    perhapsApp: meant?.app.name ?? null,
+  };
+}
+
+/** What the branch has for the targets that nothing holds or pins any more. */
+async function shipping(request: Request, environment: Environment): Promise<CarriedMerge[]> {
+  const tip = await tipOf(request, environment);
+  const behind = await targetsBehind(request, environment, tip);
+  const free = behind.filter(
+    ({ state, record, target }) =>
+      state && hasStarted(state) && !holdOn(state, target.app.name) && !record?.pin,
+  );
+  return mergesFor(request, environment, tip, free);
 }
 
 export async function release(
   request: Request,
-  command: Extract<Command, { environment: string | null }>,
+  command: Extract<Command, { name: 'release' }>,
 ): Promise<CommandResult> {
   const { bot, repo, origin } = request;
   const environment = chooseEnvironment(request, command.environment);
@@ -43,33 +114,73 @@ export async function release(
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
   const states = await readEnvironment(bot, repo, environment);
-  const marks = states.flatMap(({ hold: held, records }) => [held, ...records.map(({ pin }) => pin)]);
+  const heldApps = unique(states.flatMap(({ appHolds = {} }) => Object.keys(appHolds)));
+  const pinned = states.flatMap(({ records }) => records).filter(({ pin }) => pin);
+  const marked = unique([...heldApps, ...pinned.map(({ owner }) => owner.app)]);
+  const known = command.app
+    ? [...marked, ...(await targetsIn(request, environment)).map(({ app }) => app.name)]
+    : [];
+  const app = await appOf(request, environment, command.app, known);
+  const isFrozen = states.some(({ hold: held }) => held);
+  const mine = new Set<string>();
+  for (const each of marked)
+    if ((app ?? each) === each && !(await whyNotOwner(request, environment, each))) mine.add(each);
+  // The end of a freeze is not the end of what one team has asked for its own app.
+  const freed = heldApps.filter((each) => mine.has(each) && (app !== undefined || !isFrozen));
+  const unpinned = pinned.filter(({ owner }) => mine.has(owner.app));
+  const marks = [
+    ...states.flatMap((state) => [app ? null : state.hold, ...freed.map((each) => state.appHolds?.[each])]),
+    ...unpinned.map(({ pin }) => pin),
+  ];
   // Webhooks come late and out of order.
-  const unseen = marks.find((mark) => mark && Date.parse(mark.at) > origin.writtenAt);
+  const unseen = marks.find((it) => it && Date.parse(it.at) > origin.writtenAt);
   if (unseen)
     throw new Refused(`${unseen.by} has held or pinned ${name} since you wrote this.`, `/history ${name}`);
-  const lifted = new Set<string>();
-  for (const { cluster, hold: held, records } of states) {
-    if (held) await (await holdOf(bot, repo, name, cluster)).update((record) => ({ ...record, hold: null }));
-    if (held) lifted.add('the hold');
-    for (const { owner } of records.filter(({ pin }) => pin)) {
-      await (await recordOf(bot, repo, owner)).update((record) => ({ ...record, pin: null }));
-      lifted.add(`the pin on ${owner.app}`);
-    }
-  }
-  if (lifted.size === 0) {
+  const lifted = unique([
+    ...(isFrozen && !app ? ['the hold'] : []),
+    ...freed.map((each) => `the hold on ${each}`),
+    ...unpinned.map(({ owner }) => `the pin on ${owner.app}`),
+  ]);
+  if (lifted.length === 0) {
     assertWhole(states);
-    throw new Refused(`${name} has no hold and no pin.`);
+    await authoriseApps(request, environment, app ? [] : marked);
+    if (app && isFrozen)
+      throw new Refused(
+        `All of ${name} is held, and ${app} cannot be released alone.`,
+        `/sync ${name} ${app} --override REASON`,
+      );
+    throw new Refused(`${app ?? name} has no hold and no pin.`);
   }
+  for (const { cluster } of states.filter(({ hold: held, appHolds }) => held || appHolds))
+    await (await holdOf(bot, repo, name, cluster)).update((record) => ({
+      ...record,
+      hold: app ? record.hold : null,
+      appHolds:
+        record.appHolds &&
+        Object.fromEntries(Object.entries(record.appHolds).filter(([each]) => !freed.includes(each))),
+    }));
+  for (const { owner } of unpinned)
+    await (await recordOf(bot, repo, owner)).update((record) => ({ ...record, pin: null }));
+  // Read before the rollout is queued, which would take these out of the list.
+  const ships = await shipping(request, environment).catch(() => null);
   const branch = repo.branchOf(environment);
-  const strayed = states.some(({ records }) => records.some(({ pin }) => pin)) && { strayed: name };
-  await bot.store.jobs.add({ type: 'push', repo: repo.ref, branch, commit: null, ...strayed }, bot.delivery);
-  await reviewAgain(bot, repo, promises(name, 'held', 'sync'));
+  await bot.store.jobs.add(
+    { type: 'push', repo: repo.ref, branch, commit: null, ...(unpinned.length > 0 && { strayed: name }) },
+    bot.delivery,
+  );
+  await outdateStatus(bot, repo.ref);
+  await reviewAgain(bot, repo, touches(name));
   return {
     type: 'released',
     environment: name,
-    lifted: [...lifted],
+    lifted,
+    left: [
+      ...(isFrozen && app ? [`the hold on all of ${name}`] : []),
+      ...heldApps.filter((each) => !freed.includes(each)).map((each) => `the hold on ${each}`),
+      ...unique(pinned.filter((it) => !unpinned.includes(it)).map(({ owner }) => `the pin on ${owner.app}`)),
+    ],
     follows: environment.onMerge === 'sync' ? branch : null,
+    ships,
     unreadClusters: states.filter(({ error }) => error).map(({ cluster }) => cluster),
   };
 }

@@ -1,6 +1,6 @@
 import type { Command } from '../../policy/command.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
-import { refreshStatuses } from '../statuses.ts';
+import { readSnapshot } from '../status/refresh.ts';
 import { authorise, chooseEnvironment, needsProject, Refused, type Request, WRITERS } from './request.ts';
 
 export async function help(request: Request): Promise<CommandResult> {
@@ -15,7 +15,7 @@ export async function history(
   const environment = chooseEnvironment(request, command.environment);
   await authorise(request, environment.commands, 'read');
   needsProject(request);
-  const targets = await refreshStatuses(request.bot, request.repo, environment.name);
+  const targets = await readSnapshot(request.bot, request.repo, { environment: environment.name });
   return { type: 'history', environment: environment.name, targets };
 }
 

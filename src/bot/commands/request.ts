@@ -49,6 +49,9 @@ export class Refused extends Error {
   }
 }
 
+/** The same, because of who asks. */
+export class Forbidden extends Refused {}
+
 export const replyMarker = ({ id }: Pick<Origin, 'id'>): string => `command-${id}`;
 
 /** The latest moment at which the comment can have been written. Some forges give only whole seconds. */
@@ -71,6 +74,7 @@ export function chooseEnvironment(
   request: Request,
   typed: string | null,
   fit: readonly string[] = [],
+  takesPreviews = false,
 ): Environment {
   const all = request.repo.authority.environments.map(({ name }) => name);
   if (all.length === 0)
@@ -78,9 +82,32 @@ export function chooseEnvironment(
       `The default branch has no environments in ${CONFIG_FILE}, so there is nothing to command yet.`,
     );
   const fitting = all.filter((name) => fit.includes(name));
-  const found = resolveName('environment', typed, typed === null && fitting.length > 0 ? fitting : all);
+  const lasting = request.repo.authority.environments.flatMap(({ name, preview }) => (preview ? [] : name));
+  const found = resolveName(
+    'environment',
+    typed,
+    typed !== null ? all : fitting.length > 0 ? fitting : lasting,
+  );
   if (!found.ok) throw new Refused(found.message, corrected(request, typed, found.suggestion));
+  if (!takesPreviews && !lasting.includes(found.name))
+    throw new Refused(
+      `${found.name} is a preview. It takes only /sync on a pull request, and goes when that is closed.`,
+    );
   return environmentOf(request.repo, found.name);
+}
+
+/** The part of a rollout that `--cluster` sets. */
+export function chooseClusters(
+  request: Request,
+  environment: Environment,
+  typed: readonly string[] | undefined,
+): { clusters?: string[] } {
+  const clusters = typed?.map((name) => {
+    const found = resolveName('cluster', name, request.repo.clustersOf(environment));
+    if (!found.ok) throw new Refused(found.message, corrected(request, name, found.suggestion));
+    return found.name;
+  });
+  return clusters ? { clusters } : {};
 }
 
 export function chooseApps(request: Request, typed: readonly string[], known: readonly string[]): string[] {
@@ -130,7 +157,8 @@ export async function authorise(
     },
     kind,
   );
-  if (!verdict.allowed) throw new Refused(verdict.message);
+  if (!verdict.allowed)
+    throw new (['role', 'team'].includes(verdict.reason) ? Forbidden : Refused)(verdict.message);
 }
 
 export function needsProject({ repo }: Request): void {

@@ -3,11 +3,14 @@ import { shortCommit } from '../../common/plain-text.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { Command } from '../../policy/command.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
+import { onlyAsks } from '../../report/rollout/deletion-prompt.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import type { Rollout } from '../../store/rollouts.ts';
 import { whyRefused } from '../rollout/refusal.ts';
 import { clearedBeforeMerge } from './before-merge.ts';
 import { landedFacts, refuseIfHeld } from './facts.ts';
+import { authoriseOverride } from './override.ts';
+import { authoriseApps } from './owners.ts';
 import { answerWithRollout, authorise, chooseEnvironment, Refused, type Request } from './request.ts';
 
 /** Each environment's newest rollout that this conversation may speak for, if it ended short of success. */
@@ -22,6 +25,8 @@ export async function stoppedRollouts(request: Request): Promise<Rollout[]> {
     const idle =
       rollout.state === 'superseded' ||
       rollout.kind === 'self-heal' ||
+      rollout.follows !== undefined ||
+      rollout.preview !== undefined ||
       (ROLLOUT_KINDS[rollout.kind].goesForward && whyRefused(rollout) !== null) ||
       (rollout.state === 'succeeded' && rollout.runs.every(({ steps }) => steps.length === 0));
     if (mine(rollout) && !idle && !newest.has(rollout.environment)) newest.set(rollout.environment, rollout);
@@ -33,6 +38,9 @@ export async function stoppedRollouts(request: Request): Promise<Rollout[]> {
   );
 }
 
+/** An override serves once. One that only stopped to ask about a deletion has not served yet. */
+const isStillOverride = ({ override, runs }: Rollout): boolean => override !== undefined && onlyAsks(runs);
+
 /** A run that goes on needs what it would need to start: a retry is no way round an environment's conditions. */
 export async function authoriseAgain(
   request: Request,
@@ -41,7 +49,12 @@ export async function authoriseAgain(
 ): Promise<void> {
   const { repo, pull } = request;
   await authorise(request, environment.commands, 'operate');
-  if (!ROLLOUT_KINDS[old.kind].passesHolds) await refuseIfHeld(request, environment);
+  const left = old.runs.filter(
+    ({ outcome }) => outcome?.result !== 'succeeded' && (outcome?.result !== 'skipped' || outcome.failure),
+  );
+  await authoriseApps(request, environment, old.apps ?? left.map(({ app }) => app));
+  if (isStillOverride(old)) authoriseOverride(request, environment);
+  else if (!ROLLOUT_KINDS[old.kind].passesHolds) await refuseIfHeld(request, environment, old.apps ?? []);
   if (!ROLLOUT_KINDS[old.kind].goesForward) return;
   if (!old.preMerge || !pull) {
     const landed =
@@ -63,11 +76,23 @@ export async function authoriseAgain(
 }
 
 export function again(request: Request, environment: Environment, old: Rollout): Promise<CommandResult> {
-  const { kind, commit, hooks, to, preMerge, pull, reviewed } = old;
+  const { kind, commit, hooks, to, preMerge, pull, reviewed, clusters } = old;
+  const override = isStillOverride(old) ? old.override : undefined;
   const left = old.runs.filter(({ outcome }) => outcome?.result !== 'succeeded').map(({ app }) => app);
   // A sync skips what is deployed by itself. A rollback would go a second step back for the apps that it finished.
   const apps = ROLLOUT_KINDS[kind].goesForward || left.length === 0 ? old.apps : unique(left);
-  return answerWithRollout(request, environment, { kind, commit, hooks, to, preMerge, pull, reviewed, apps });
+  return answerWithRollout(request, environment, {
+    kind,
+    commit,
+    hooks,
+    to,
+    preMerge,
+    pull,
+    reviewed,
+    apps,
+    clusters,
+    override,
+  });
 }
 
 export async function retry(

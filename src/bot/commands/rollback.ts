@@ -9,10 +9,12 @@ import { goesBack } from '../rollout/decide.ts';
 import { haltRollouts } from '../rollout/queue.ts';
 import { assertWhole, readEnvironment } from '../state.ts';
 import { refuseIfHeld, tipOf } from './facts.ts';
+import { authoriseApps } from './owners.ts';
 import {
   answerWithRollout,
   authorise,
   chooseApps,
+  chooseClusters,
   chooseEnvironment,
   needsProject,
   Refused,
@@ -21,8 +23,12 @@ import {
 
 const FURTHEST_BACK = 20_000;
 
-async function recordsIn({ bot, repo }: Request, environment: Environment): Promise<TargetRecord[]> {
-  const states = await readEnvironment(bot, repo, environment);
+async function recordsIn(
+  { bot, repo }: Request,
+  environment: Environment,
+  clusters?: readonly string[],
+): Promise<TargetRecord[]> {
+  const states = await readEnvironment(bot, repo, environment, clusters);
   assertWhole(states);
   const records = states.flatMap((state) => state.records).filter((record) => lastAttempt(record));
   if (records.length === 0) throw new Refused(`Nothing has been deployed to ${environment.name} yet.`);
@@ -76,7 +82,8 @@ export async function rollback(
   const environment = chooseEnvironment(request, command.environment);
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
-  const records = await recordsIn(request, environment);
+  const where = chooseClusters(request, environment, command.clusters);
+  const records = await recordsIn(request, environment, where.clusters);
   const named = chooseApps(
     request,
     command.apps,
@@ -84,6 +91,12 @@ export async function rollback(
   );
   const apps = named.length > 0 ? named : command.to ? null : lastRelease(records);
   const chosen = records.filter(({ owner }) => !apps || apps.includes(owner.app));
+  await authoriseApps(
+    request,
+    environment,
+    chosen.map(({ owner }) => owner.app),
+    `/rollback ${environment.name} APP`,
+  );
   const to = command.to === null ? null : await destinationOf(request, environment, chosen, command.to);
   const commit = to ?? chosen.map(rollbackRevision).find((revision) => revision?.commit)?.commit;
   if (!commit)
@@ -96,6 +109,7 @@ export async function rollback(
     const overlaps =
       other.runs.length === 0 ||
       other.runs.some(({ app, outcome }) => !outcome && (!apps || apps.includes(app)));
+    if (other.follows) return false;
     return other.environment === environment.name && other.kind !== 'rollback' && overlaps;
   });
   return answerWithRollout(request, environment, {
@@ -104,6 +118,7 @@ export async function rollback(
     to,
     apps,
     hooks: command.hooks,
+    ...where,
   });
 }
 
@@ -116,7 +131,6 @@ export async function teardown(
   const environment = chooseEnvironment(request, command.environment);
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
-  await refuseIfHeld(request, environment);
   const records = await recordsIn(request, environment);
   const apps = new Set(
     chooseApps(
@@ -132,5 +146,7 @@ export async function teardown(
     for (const { app, environment: its } of targets)
       if (its === environment.name && app.discovery?.parent === name) apps.add(app.name);
   }
+  await authoriseApps(request, environment, [...apps]);
+  await refuseIfHeld(request, environment, [...apps]);
   return answerWithRollout(request, environment, { kind: 'teardown', commit, apps: [...apps] });
 }

@@ -1,13 +1,24 @@
+import { unique } from '../../common/collections.ts';
 import { shortCommit } from '../../common/plain-text.ts';
+import { listOf } from '../../common/words.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { Command } from '../../policy/command.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
+import { controllersOf } from '../../status/controllers/locate.ts';
+import { externalTargets } from '../../status/controllers/targets.ts';
+import { checkNameFor } from '../follow/queue.ts';
+import { withAssessor } from '../health.ts';
 import { pushedAt, reviewedPlans } from '../landed.ts';
-import { beforeMerge } from './before-merge.ts';
-import { appsAt, landedFacts, refuseIfHeld, tipOf } from './facts.ts';
+import { ownTargets } from '../rollout/targets.ts';
+import { branchAt, siteOf } from '../status/refresh.ts';
+import { beforeMerge, syncPreview } from './before-merge.ts';
+import { landedFacts, refuseIfHeld, scopeOfSync, tipOf } from './facts.ts';
+import { authoriseOverride, startSync } from './override.ts';
+import { authoriseApps } from './owners.ts';
 import {
-  answerWithRollout,
   authorise,
+  chooseApps,
+  chooseClusters,
   chooseEnvironment,
   needsProject,
   Refused,
@@ -43,6 +54,50 @@ async function landedCommit(request: Request, environment: Environment): Promise
   return tip;
 }
 
+/** Null unless the command is for apps that Argo CD or Flux applies. */
+async function askControllers(
+  request: Request,
+  environment: Environment,
+  commit: string,
+  command: Extract<Command, { name: 'sync' }>,
+): Promise<CommandResult | null> {
+  const { bot, repo, pull } = request;
+  const branch = await branchAt(repo, repo.branchOf(environment), commit);
+  const own = ownTargets(branch.catalog, environment.name).map(({ app }) => app.name.toLowerCase());
+  if (own.length > 0 && command.apps.every((app) => own.includes(app))) return null;
+  const all = await withAssessor(repo, (assessor) => {
+    const site = siteOf(bot, repo, assessor);
+    return externalTargets(site, branch, controllersOf(site));
+  });
+  const names = all.filter((it) => it.environment === environment.name).map(({ app }) => app.name);
+  const isExternal = (app: string): boolean => names.some((name) => name.toLowerCase() === app);
+  if (names.length === 0 || (own.length > 0 && !command.apps.some(isExternal))) return null;
+  if (command.apps.some((app) => own.includes(app)))
+    throw new Refused(
+      'wavegate applies some of these apps, and Argo CD or Flux the others. Sync them in two commands.',
+    );
+  const apps = command.apps.length > 0 ? chooseApps(request, command.apps, names) : null;
+  if (!repo.project?.syncControllers)
+    throw new Refused(
+      `Argo CD or Flux applies ${listOf(apps ?? unique(names), 3)}. For /sync to ask it, set syncControllers on the project in the server's config.`,
+    );
+  if (command.override === undefined) await refuseIfHeld(request, environment, apps ?? names);
+  else authoriseOverride(request, environment);
+  await authoriseApps(request, environment, apps ?? names);
+  // On a pull request, only what that changes is synced, since a sync runs an app's hooks.
+  const since = pull && !apps ? await repo.mirror.resolve(`${commit}^`) : null;
+  return startSync(request, environment, {
+    kind: 'follow',
+    commit,
+    apps,
+    pull: pull?.number ?? null,
+    follows: { since, asks: true },
+    checkName: checkNameFor(branch.catalog, environment.name),
+    ...chooseClusters(request, environment, command.clusters),
+    ...(command.override !== undefined && { override: command.override }),
+  });
+}
+
 export async function sync(
   request: Request,
   command: Extract<Command, { name: 'sync' }>,
@@ -50,29 +105,30 @@ export async function sync(
   const { bot, repo, pull } = request;
   const open = pull?.state === 'open';
   const fit = repo.authority.environments.filter(
-    (it) => (!open || it.commands.beforeMerge) && (!pull || repo.branchOf(it) === pull.baseBranch),
+    (it) =>
+      (it.preview ? open : !open || it.commands.beforeMerge) &&
+      (!pull || repo.branchOf(it) === pull.baseBranch),
   );
   const environment = chooseEnvironment(
     request,
     command.environment,
     fit.map(({ name }) => name),
+    true,
   );
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
-  if (pull && pull.state !== 'merged') return beforeMerge(request, environment, pull, command.apps);
+  if (environment.preview) return syncPreview(request, environment, command);
+  if (pull && pull.state !== 'merged') return beforeMerge(request, environment, pull, command);
   const commit = await landedCommit(request, environment);
   const landed = pull ?? (await repo.api.pullRequestOf(commit));
   await authorise(request, environment.commands, 'deploy', await landedFacts(request, environment, landed));
-  await refuseIfHeld(request, environment);
+  const asked = await askControllers(request, environment, commit, command);
+  if (asked) return asked;
+  const scope = await scopeOfSync(request, environment, commit, command);
   // The command deploys the sources as they are now, and its reply says which have moved.
   const known = landed && {
     pull: landed.number,
     reviewed: (await reviewedPlans(bot, repo, landed.number)).reviewed,
   };
-  return answerWithRollout(request, environment, {
-    kind: 'sync',
-    commit,
-    ...known,
-    ...(await appsAt(request, environment, commit, command.apps)),
-  });
+  return startSync(request, environment, { kind: 'sync', commit, ...known, ...scope });
 }

@@ -1,14 +1,11 @@
 import type { Catalog } from '../../catalog/catalog.ts';
-import { unique } from '../../common/collections.ts';
 import { InputError, messageOf } from '../../common/errors.ts';
 import { listOf } from '../../common/words.ts';
 import { targetKey } from '../../config/app.ts';
-import { traitsOf } from '../../config/appliers.ts';
 import { CONFIG_FILE, type Environment } from '../../config/repo-config.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { isSameFile } from '../../review/changes/files.ts';
 import { askCluster, notChecked } from '../../review/evidence/live.ts';
-import type { ReviewNote } from '../../review/notes.ts';
 import { sealReview } from '../../review/present/seal.ts';
 import type { LiveFacts } from '../../review/request.ts';
 import type { EnvironmentPlan, Review } from '../../review/review.ts';
@@ -20,7 +17,8 @@ import type { Bot } from '../bot.ts';
 import { confirmedFor } from '../confirmations.ts';
 import { watchSources } from '../identity/moved-sources.ts';
 import type { Repo } from '../repo.ts';
-import { holdOf, isAuthorised, isStarted, recordIfReadable, syncTargetOf } from '../state.ts';
+import { holdOf, isAuthorised, isStarted, syncTargetOf } from '../state.ts';
+import { holdsAndPins, promotionNotes } from './gates.ts';
 
 export interface Change {
   readonly branch: string;
@@ -48,6 +46,7 @@ async function mergeEffect(
 ): Promise<EnvironmentPlan['onMerge']> {
   if (!repo.project) return 'offline';
   if (!environment) return 'first';
+  if (environment.preview) return 'preview';
   if (repo.branchOf(environment) !== branch) return 'other-branch';
   if (environment.onMerge === 'manual') return 'manual';
   const states = await Promise.all(
@@ -72,23 +71,6 @@ export const notesPin = ({ notes }: Review, environment: string): boolean =>
   notes.some(
     (note) => typeof note === 'string' || (note.kind === 'pinned' && note.environment === environment),
   );
-
-/** A merge that syncs an environment still passes a pinned app by. */
-async function pinNotes(
-  bot: Bot,
-  repo: Repo,
-  { targets, environments }: Pick<Review, 'targets' | 'environments'>,
-): Promise<ReviewNote[]> {
-  const notes = environments.map(async ({ name, onMerge }): Promise<ReviewNote[]> => {
-    const due = targets.filter(
-      (it) => onMerge === 'sync' && it.environment === name && !traitsOf(it).external,
-    );
-    const records = await Promise.all(due.map((target) => recordIfReadable(bot, repo, target)));
-    const pinned = unique(records.flatMap((record) => (record?.pin ? [record.owner.app] : [])));
-    return pinned.length > 0 ? [{ kind: 'pinned', environment: name, names: pinned }] : [];
-  });
-  return (await Promise.all(notes)).flat();
-}
 
 async function askLive(
   bot: Bot,
@@ -182,15 +164,20 @@ export async function computeReview(bot: Bot, repo: Repo, change: Change): Promi
       };
     }),
   );
+  const planned = { ...review, environments };
+  const gates = change.full ? await holdsAndPins(bot, repo, branch, planned) : { notes: [], risks: [] };
   return {
-    ...review,
-    environments,
+    ...planned,
+    blocking: review.blocking || gates.risks.some(({ blocking }) => blocking),
     sources: sources.shown(),
     notes: [
       ...review.notes,
       ...(change.full ? await sources.notes(new Set(review.targets.map(targetKey))) : []),
-      ...(change.full ? await pinNotes(bot, repo, { ...review, environments }) : []),
+      ...gates.notes,
+      ...(change.full && !change.fromFork
+        ? await promotionNotes(bot, repo, branch, merged, merge.commit, planned)
+        : []),
     ],
-    risks: [...review.risks, ...(review.targets.length > 0 ? existing : [])],
+    risks: [...review.risks, ...gates.risks, ...(review.targets.length > 0 ? existing : [])],
   };
 }

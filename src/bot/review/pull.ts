@@ -9,7 +9,7 @@ import { type Bot, forgeOf } from '../bot.ts';
 import { settlePull } from '../claims.ts';
 import { pageUrl, post } from '../post.ts';
 import { finishLostChecks, isRecovering } from '../recover.ts';
-import { openRepo, type Repo } from '../repo.ts';
+import { nudgePreviews, openRepo, type Repo } from '../repo.ts';
 import { computeReview } from './compute.ts';
 import { finishAbandoned, showReviewing } from './pending.ts';
 import { brokenReview, questionsOf, reviewEntries, verdictEntry } from './publish.ts';
@@ -113,11 +113,12 @@ export async function reviewPull(bot: Bot, job: JobOf<'review'>, attempt: number
 
   const known = { sequence, branch: pull.baseBranch, head: pull.head };
   let next: Omit<StoredReview, 'shown'>;
+  let repo: Repo | null = null;
   let trusted =
     old?.branch === pull.baseBranch ||
     (await bot.store.repos.get(stateKey(ref)))?.defaultBranch === pull.baseBranch;
   try {
-    const repo = await openRepo(bot, ref, { also: [pull.headRef] });
+    repo = await openRepo(bot, ref, { also: [pull.headRef] });
     trusted = repo.isTrusted(pull.baseBranch);
     if (!trusted) return await finishAbandoned(bot, ref, number, null);
     const base = await baseOf(repo, pull);
@@ -134,6 +135,7 @@ export async function reviewPull(bot: Bot, job: JobOf<'review'>, attempt: number
     next = { ...known, base: null, broken: true, review: brokenReview(error, pull.head) };
   }
   await publish(bot, ref, number, await keep(bot, id, next), Boolean(job.afresh || job.repost));
+  if (repo) await nudgePreviews(bot, repo, number);
   const result = next.broken ? 'broken' : next.review.blocking ? 'blocked' : 'passed';
   bot.store.metrics.observe('review_seconds', { result }, (bot.clock.now() - startedAt) / 1000);
   bot.log.info({ pull: number, head: pull.head, result }, 'reviewed');

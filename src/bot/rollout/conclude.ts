@@ -1,6 +1,7 @@
 import { unique } from '../../common/collections.ts';
 import { shortCommit } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
+import type { Environment } from '../../config/repo-config.ts';
 import type { RunProgress } from '../../progress/run-progress.ts';
 import { onlyAsks } from '../../report/rollout/deletion-prompt.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
@@ -28,6 +29,7 @@ const DONE: Readonly<Record<Rollout['kind'], string>> = {
   restore: 'Restored',
   'self-heal': 'Healed',
   teardown: 'Deleted',
+  follow: 'Followed',
 };
 
 function failed(rollout: Rollout, runs: readonly RunProgress[]): Conclusion {
@@ -86,7 +88,47 @@ function idle(rollout: Rollout, skips: Skips): Conclusion {
 }
 
 /** How a rollout ends, once all of its runs have. */
-export function conclude(rollout: Rollout, skips: Skips, halt: Halt | null): Conclusion {
+export function conclude(
+  rollout: Rollout,
+  settings: Environment,
+  skips: Skips,
+  halt: Halt | null,
+): Conclusion {
+  const conclusion = concludeOwn(rollout, settings, skips, halt);
+  // What was set aside may still be due.
+  const isDue = ({ outcome }: RunProgress): boolean =>
+    outcome?.result === 'skipped' &&
+    ['held', 'not-promoted', 'dependency'].includes(outcome.failure?.reason ?? '');
+  return rollout.runs.some(isDue) && conclusion.state !== 'superseded'
+    ? { ...conclusion, unsettled: true }
+    : conclusion;
+}
+
+function withheld(
+  { runs, environment, automatic }: Rollout,
+  { after }: Environment,
+  stopped: readonly RunProgress[],
+): Conclusion {
+  const done = runs.filter(({ outcome }) => outcome?.result === 'succeeded');
+  const held = stopped.find(({ outcome }) => outcome?.failure?.reason === 'held');
+  const reasons = unique(stopped.map(({ outcome }) => outcome?.message ?? ''));
+  const more = reasons.length > 3 ? [`And ${reasons.length - 3} more.`] : [];
+  const isOwnHold = !held?.outcome?.message.startsWith(`Not deployed: ${environment} is`);
+  return {
+    state: automatic || held ? 'cancelled' : 'failed',
+    summary: [
+      ...(done.length > 0 ? [`Deployed ${appsOf(done)}.`] : []),
+      ...reasons.slice(0, 3),
+      ...more,
+    ].join(' '),
+    next: held
+      ? [`/release ${environment}${isOwnHold ? ` --app ${held.app}` : ''}`]
+      : after.map((name) => `/sync ${name}`),
+    unsettled: true,
+  };
+}
+
+function concludeOwn(rollout: Rollout, settings: Environment, skips: Skips, halt: Halt | null): Conclusion {
   const { environment, kind, runs } = rollout;
   const ended = (result: string): RunProgress[] => runs.filter(({ outcome }) => outcome?.result === result);
   if (halt?.reason === 'cancelled' && ended('cancelled').length + ended('failed').length > 0) {
@@ -106,6 +148,8 @@ export function conclude(rollout: Rollout, skips: Skips, halt: Halt | null): Con
       next: [`/sync ${environment}`],
       unsettled: true,
     };
+  const stopped = ended('cancelled').filter(({ outcome }) => outcome?.failure);
+  if (stopped.length > 0 && !skipFor(skips, 'superseded')) return withheld(rollout, settings, stopped);
   if (skipFor(skips, 'superseded') || ended('succeeded').length === 0) return idle(rollout, skips);
   const at = ROLLOUT_KINDS[kind].goesForward ? ` at ${shortCommit(rollout.commit)}` : '';
   const to = rollout.to ? ` to ${shortCommit(rollout.to)}` : '';

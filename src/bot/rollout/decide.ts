@@ -208,6 +208,8 @@ export async function decide(
       : skip('moved-on', 'It has been deployed again since.');
   }
   if (rollout.kind !== 'rollback') return RUN;
+  if (rollout.undoes !== undefined && last?.request !== rollout.undoes)
+    return skip('moved-on', 'It has been deployed again since.');
   if (same && last?.result === 'succeeded') return skip('deployed', 'It is already at that revision.');
   return (await goesBack(repo, record, item.commit))
     ? restoreExactly(item)

@@ -10,6 +10,7 @@ import { tellHolder } from '../claims.ts';
 import { standingOf } from '../confirmations.ts';
 import { assessUnrecorded } from '../identity/lost-record.ts';
 import { moveNotes } from '../identity/moved-sources.ts';
+import { environmentOf } from '../repo.ts';
 import { register, syncTargetOf } from '../state.ts';
 import { causeOf, type Reconciliation, requestOf } from './context.ts';
 import { type Decision, decide } from './decide.ts';
@@ -105,7 +106,10 @@ export async function executeTarget(
     assessor,
     clock: bot.clock,
     hooks: rollout.hooks,
-    confirmAll: false,
+    // All that a preview can delete is its own.
+    confirmAll: rollout.preview !== undefined,
+    passesHolds: rollout.override !== undefined,
+    bakeMs: environmentOf(repo, rollout.environment).bakeMs,
     standingOf: (given) => standingOf(repo, { rollout, commit: item.commit, plan: subject.plan }, given),
     resume: !rollout.force,
     patient: true,

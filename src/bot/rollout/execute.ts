@@ -11,8 +11,9 @@ import { runInOrder } from '../../sync/schedule.ts';
 import { isConfirmed } from '../confirmations.ts';
 import { withAssessor } from '../health.ts';
 import { type Reconciliation, requestOf } from './context.ts';
-import { type DependencyGate, holdBack } from './dependencies.ts';
 import { executeTarget } from './execute-target.ts';
+import { type DependencyGate, holdBack } from './gates/dependencies.ts';
+import type { Delays } from './gates/withhold.ts';
 import { outcomeOf } from './prepare-run.ts';
 import type { RolloutTarget } from './targets.ts';
 
@@ -39,6 +40,7 @@ export async function executeTargets(
   environment: Environment,
   items: readonly RolloutTarget[],
   gate: DependencyGate,
+  delays: Delays,
 ): Promise<WaitReasons> {
   const { repo, tracker } = reconciliation;
   const byTarget = new Map(items.map((item) => [item.target, item]));
@@ -69,9 +71,12 @@ export async function executeTargets(
         if (!item || !run) return false;
         if (run.outcome || reconciliation.stop.aborted) return passes(item);
         const window = windowFor(reconciliation, target);
-        if (!window.open && !hasStartedStep(run)) {
-          waitFor(window.message, window.until ?? Number.POSITIVE_INFINITY);
-          tracker.changeRun(run, (waiting) => ({ ...waiting, blocked: window.message }));
+        const { override, undoes } = tracker.rollout;
+        const isClosed = !window.open && override === undefined && undoes === undefined;
+        const delay = delays.get(item) ?? (isClosed ? window : null);
+        if (delay && !hasStartedStep(run)) {
+          waitFor(delay.message, delay.until ?? Number.POSITIVE_INFINITY);
+          tracker.changeRun(run, (waiting) => ({ ...waiting, blocked: delay.message }));
           return false;
         }
         const unready = await holdBack(reconciliation, gate, item);

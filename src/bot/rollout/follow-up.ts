@@ -1,15 +1,17 @@
 import { unique } from '../../common/collections.ts';
 import { messageOf } from '../../common/errors.ts';
+import { shortCommit } from '../../common/plain-text.ts';
 import type { RunProgress } from '../../progress/run-progress.ts';
+import { text } from '../../report/writers/markdown.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import type { Rollout } from '../../store/rollouts.ts';
 import { type Bot, timeOf } from '../bot.ts';
 import { notify } from '../notify.ts';
-import { pageUrl } from '../post.ts';
+import { commentEntry, pageUrl, post } from '../post.ts';
 import type { Repo } from '../repo.ts';
 import { notesPin } from '../review/compute.ts';
 import { promises, reviewAgain } from '../review/open-pulls.ts';
-import { refreshStatuses } from '../statuses.ts';
+import { concernsPull } from './publish.ts';
 import { whyRefused } from './refusal.ts';
 
 async function announce(bot: Bot, rollout: Rollout, ran: readonly RunProgress[]): Promise<void> {
@@ -27,9 +29,44 @@ async function announce(bot: Bot, rollout: Rollout, ran: readonly RunProgress[])
   bot.store.metrics.count('rollouts_total', { kind, result: state });
   bot.log.info({ environment, commit, result: state }, summary);
   const event = state === 'failed' ? 'failure' : state === 'succeeded' && ran.length > 0 ? 'success' : null;
-  if (!event || (ran.length === 0 && rollout.runs.length > 0)) return;
+  if (!event || rollout.preview || (ran.length === 0 && rollout.runs.length > 0)) return;
   const url = await pageUrl(bot, { repo: rollout.repo, rollout: id });
-  await notify(bot, rollout.repo, { ...about, event, apps: unique(ran.map(({ app }) => app)), summary, url });
+  const appsOf = (runs: readonly RunProgress[]): string[] => unique(runs.map(({ app }) => app));
+  const failed = ran.filter(({ outcome }) => outcome?.result === 'failed');
+  const notice = { ...about, event, apps: appsOf(ran), summary, url } as const;
+  await notify(bot, rollout.repo, notice, appsOf(failed.length > 0 ? failed : ran));
+}
+
+/** The merges that were held or superseded before this rollout went out with it. Their pull requests learn that. */
+async function tellCarried(bot: Bot, repo: Repo, rollout: Rollout): Promise<void> {
+  const { environment, commit, state, summary } = rollout;
+  if (
+    !ROLLOUT_KINDS[rollout.kind].goesForward ||
+    rollout.preMerge ||
+    rollout.apps ||
+    rollout.clusters ||
+    !rollout.begun
+  )
+    return;
+  for (const old of await bot.store.rollouts.recent(rollout.repo)) {
+    if (
+      old.environment !== environment ||
+      old.kind !== rollout.kind ||
+      old.createdAt >= rollout.createdAt ||
+      old.commit === commit
+    )
+      continue;
+    if (old.state === 'succeeded' && !old.unsettled) return;
+    const wasLeft = old.automatic && (old.state === 'cancelled' || old.state === 'superseded');
+    if (!wasLeft || !(await repo.isBefore(old.commit, commit))) continue;
+    const pull =
+      old.pull === null ? (await repo.api.pullRequestOf(old.commit))?.number : concernsPull(old) && old.pull;
+    if (!pull || pull === rollout.pull) continue;
+    const body = text(
+      `This went to ${environment} with the later commit ${shortCommit(commit)}, whose rollout ${state === 'cancelled' ? 'was cancelled' : state}. ${summary}`,
+    );
+    await post(bot, rollout.repo, [commentEntry({ kind: 'pull', number: pull }, `rollout-${old.id}`, body)]);
+  }
 }
 
 /** What follows a rollout's end. A crash may repeat any of it. */
@@ -52,8 +89,8 @@ export async function followUp(bot: Bot, repo: Repo | null, rollout: Rollout): P
   const branches = [...later.map(repo.branchOf), ...(rollout.kind === 'restore' ? [rollout.branch] : [])];
   for (const branch of unique(branches))
     await jobs.add({ type: 'push', repo: rollout.repo, branch, commit: null });
-  await refreshStatuses(bot, repo, environment).catch((error: unknown) => bot.log.warn(messageOf(error)));
-  if (rollout.actor === null) return;
+  await tellCarried(bot, repo, rollout).catch((error: unknown) => bot.log.warn(messageOf(error)));
+  if (rollout.actor === null && !rollout.undoes) return;
   // A command may have started the environment, or set or ended a pin.
   const [wasFirst, syncs] = [promises(environment, 'first'), promises(environment, 'sync')];
   const pins = ROLLOUT_KINDS[rollout.kind].pins;

@@ -6,10 +6,13 @@ import type { Rollout } from '../../store/rollouts.ts';
 import { failure } from '../../sync/failure.ts';
 import { type Bot, timeOf } from '../bot.ts';
 import { runMissedCommands } from '../commands/missed.ts';
+import { followControllers } from '../follow/follow.ts';
 import { openRepo, type Repo } from '../repo.ts';
+import { outdateStatus } from '../status/view.ts';
 import type { Conclusion } from './conclude.ts';
 import { followUp } from './follow-up.ts';
 import { outcomeOf } from './prepare-run.ts';
+import { isQuiet } from './queue.ts';
 import { reconcile } from './reconcile.ts';
 import type { ReconcileResult } from './requeue.ts';
 import { Tracker } from './tracker.ts';
@@ -18,17 +21,17 @@ import { Tracker } from './tracker.ts';
 const QUIET_ATTEMPTS = 6;
 
 function open(bot: Bot, rollout: Rollout, attempt: number): Promise<Repo> {
-  const { repo, commit, preMerge, state } = rollout;
+  const { repo, commit, preMerge, state, preview } = rollout;
   const enough = preMerge ? [commit, preMerge.base] : [commit];
   const also = preMerge ? [preMerge.headRef] : [];
-  const offline = (): Promise<Repo> => openRepo(bot, repo, { also, enough });
+  const offline = (): Promise<Repo> => openRepo(bot, repo, { also, enough, preview });
   async function online(): Promise<Repo> {
     const opened = await openRepo(bot, repo, { also });
     await runMissedCommands(bot, opened, attempt);
     return opened;
   }
   // During a wait the config may change and a /hold be missed, but the forge being away is no reason to wait longer.
-  return state === 'waiting' ? online().catch(offline) : offline();
+  return state === 'waiting' && !preview ? online().catch(offline) : offline();
 }
 
 function broken(tracker: Tracker, error: unknown): Conclusion {
@@ -50,7 +53,7 @@ async function tryReconcile(
     repo = await open(bot, tracker.rollout, attempt);
     tracker.showsLogs = !repo.info.isPublic || bot.config.publicHookLogs;
     const reconciliation = { bot, repo, tracker, stop: stopping.signal, skipped: new Map() };
-    return { repo, result: await reconcile(reconciliation) };
+    return { repo, result: await (tracker.rollout.follows ? followControllers : reconcile)(reconciliation) };
   } catch (error) {
     if (isLasting(error) || error instanceof UnreachableError || attempt >= QUIET_ATTEMPTS)
       return { repo, result: { ended: broken(tracker, error) } };
@@ -73,6 +76,8 @@ export async function runRollout(given: Bot, id: string, attempt: number): Promi
   if (result && 'ended' in result) tracker.update({ ...result.ended, endedAt: timeOf(bot) });
   else if (result?.waitingFor)
     tracker.update({ state: 'waiting', summary: result.waitingFor, next: [`/cancel ${before.environment}`] });
+  // Before the last check is posted, so that whoever has seen that check reads a status which agrees with it.
+  if (result && 'ended' in result && !isQuiet(tracker.rollout)) await outdateStatus(bot, before.repo);
   if (!(await tracker.close())) return;
   if (result && 'againInMs' in result) return jobs.later({ type: 'rollout', id }, result.againInMs);
   // It stays open until this is done, so that a crash loses no notification.

@@ -22,7 +22,7 @@ export function outcomeOf(result: Outcome['result'], message: string, cause: Fai
   return { result, message, failure: cause, written: [], ms: 0 };
 }
 
-function stepsOf(plan: Plan, hooks: boolean): PlannedStep[] {
+export function stepsOf(plan: Plan, hooks: boolean): PlannedStep[] {
   return plan.steps
     .map(({ phase, wave, tasks }) => ({
       phase,

@@ -23,13 +23,15 @@ function placeOf({ preMerge, branch }: Rollout): Check['on'] {
 
 function checksOf(rollout: Rollout, can: Capabilities, url: string | null): Check[] {
   // Where every check on a pull request gates its merge, a pre-merge run sets none.
-  if (!ROLLOUT_KINDS[rollout.kind].goesForward || (rollout.preMerge && can.checksGateMerge)) return [];
+  const { goesForward, watches } = ROLLOUT_KINDS[rollout.kind];
+  if (!(goesForward || watches) || (rollout.preMerge && can.checksGateMerge)) return [];
   // The commit keeps the checks of its own rollout.
   if (whyRefused(rollout)) return [];
   const checks = rolloutChecks(rollout, {
     bodyBytes: can.checkBodyBytes,
     url,
     level: rollout.level ?? 'environment',
+    name: rollout.checkName,
   });
   return checks.map((check) => ({
     ...check,
@@ -40,10 +42,18 @@ function checksOf(rollout: Rollout, can: Capabilities, url: string | null): Chec
   }));
 }
 
-/** A merge gets no reply, unless there is something for its author to do. One that it got follows a later attempt. */
-function replyOf({ id, reply, pull, state, runs, attempt }: Rollout): Omit<Comment, 'body'> | null {
+/** Whether its pull request changes something in its environment. */
+export function concernsPull({ reviewed, environment, follows }: Rollout): boolean {
+  return follows !== undefined || Object.keys(reviewed).some((key) => key.startsWith(`${environment}/`));
+}
+
+/** A merge gets no reply unless it fell short. One that it got follows a later attempt. */
+function replyOf(rollout: Rollout): Omit<Comment, 'body'> | null {
+  const { id, reply, pull, state, runs, attempt } = rollout;
   if (reply) return { ...reply, onlyIfExists: false };
-  const troubled = state === 'failed' && runs.some(({ outcome }) => outcome?.result === 'failed');
+  const troubled =
+    (state === 'failed' && runs.some(({ outcome }) => outcome?.result === 'failed')) ||
+    ((state === 'failed' || state === 'cancelled') && concernsPull(rollout));
   if (pull === null || !(troubled || (attempt > 0 && state === 'succeeded'))) return null;
   return { thread: { kind: 'pull', number: pull }, marker: `rollout-${id}`, onlyIfExists: !troubled };
 }
@@ -65,6 +75,7 @@ function reportsOf(rollout: Rollout, can: Capabilities, url: string | null): Out
     on: placeOf(rollout),
     state: DEPLOYMENT_STATES[state],
     description,
+    ...(rollout.preview && { preview: { address: rollout.address ?? null } }),
     url,
   };
   return [...entries, { lane: 'result', write: { type: 'deployment', deployment } }];

@@ -5,29 +5,39 @@ import type { Environment } from '../../config/repo-config.ts';
 import { checkLevel } from '../../report/rollout/checks.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import { followRenames } from '../identity/renamed-apps.ts';
+import { addressOf } from '../previews/address.ts';
 import { environmentOf } from '../repo.ts';
 import { assertWhole, type ClusterState, readEnvironment } from '../state.ts';
 import { conclude } from './conclude.ts';
 import { contestedTargets, supersede } from './contention.ts';
 import type { Reconciliation } from './context.ts';
-import { dependencyGate, holdBack } from './dependencies.ts';
 import { executeTargets } from './execute.ts';
+import { dependencyGate, holdBack } from './gates/dependencies.ts';
+import { setAsideOldFailures } from './gates/old-failures.ts';
+import { withhold } from './gates/withhold.ts';
 import { outcomeOf, prepareRun } from './prepare-run.ts';
-import { checkPromotion } from './promotion.ts';
 import { awaitClusters, type ReconcileResult, requeueAfter, waitUntil } from './requeue.ts';
 import { type Selection, selectTargets } from './select.ts';
 import { dependentsNotes } from './siblings.ts';
 import { skip } from './skip.ts';
 import type { RolloutTarget } from './targets.ts';
+import { undoFailures } from './undo.ts';
 
 const RENAME_POLL_MS = 2000;
+const ROLLBACK_POLL_MS = 1000;
 
 function notesOf(reconciliation: Reconciliation, items: readonly RolloutTarget[]): string[] {
-  const { kind, hooks } = reconciliation.tracker.rollout;
+  const { kind, hooks, override, actor } = reconciliation.tracker.rollout;
   const pinned = items
     .filter((item) => reconciliation.skipped.get(item)?.reason === 'pinned')
     .map(({ target }) => target.app.name);
   return [
+    ...(override === undefined
+      ? []
+      : [
+          `Override by ${actor}: ${override}`,
+          'Holds, windows, after and dependsOn were passed once, and still stand.',
+        ]),
     ...(!ROLLOUT_KINDS[kind].goesForward && !ROLLOUT_KINDS[kind].deletes && !hooks
       ? ['No hooks run, and migrations are not undone.']
       : []),
@@ -80,29 +90,11 @@ function openOf({ tracker }: Reconciliation, items: readonly RolloutTarget[]): R
   return items.filter(({ target }) => !tracker.runOf(idOf(target))?.outcome);
 }
 
-/** Null if the earlier environments are no obstacle. */
-async function awaitPromotion(
+async function finish(
   reconciliation: Reconciliation,
   environment: Environment,
-  open: readonly RolloutTarget[],
-): Promise<ReconcileResult | null> {
-  const { rollout } = reconciliation.tracker;
-  const promotion = await checkPromotion(reconciliation.bot, reconciliation.repo, rollout, environment, open);
-  if (promotion.state === 'ready') return null;
-  if (promotion.state === 'waiting') return waitUntil(reconciliation, promotion.until, promotion.message);
-  reconciliation.tracker.endOpenRuns(outcomeOf('cancelled', promotion.message));
-  const next = environment.after.map((name) => `/sync ${name}`);
-  return {
-    ended: {
-      state: rollout.automatic ? 'cancelled' : 'failed',
-      summary: promotion.message,
-      next,
-      unsettled: true,
-    },
-  };
-}
-
-function finish(reconciliation: Reconciliation, items: readonly RolloutTarget[]): ReconcileResult {
+  items: readonly RolloutTarget[],
+): Promise<ReconcileResult> {
   const { halt } = reconciliation.tracker;
   if (halt?.reason === 'superseded') {
     const superseded = skip('superseded', `Superseded by ${halt.by}.`);
@@ -112,11 +104,25 @@ function finish(reconciliation: Reconciliation, items: readonly RolloutTarget[])
     reconciliation.tracker.endOpenRuns(
       outcomeOf('cancelled', halt ? `Cancelled by ${halt.by}.` : 'Not run.'),
     );
+  const undone = await undoFailures(reconciliation, environment);
+  if (undone === 'pending')
+    return waitUntil(
+      reconciliation,
+      reconciliation.bot.clock.now() + ROLLBACK_POLL_MS,
+      'It failed, and is being rolled back.',
+    );
+  if (!halt) await setAsideOldFailures(reconciliation, items);
   const skips = [...reconciliation.skipped].map(([{ target }, skipped]) => ({
     ...skipped,
     app: target.app.name,
   }));
-  return { ended: conclude(reconciliation.tracker.rollout, skips, halt) };
+  const { rollout } = reconciliation.tracker;
+  const ended = conclude(rollout, environment, skips, halt);
+  if (rollout.preview)
+    return { ended: { ...ended, next: ended.state === 'failed' ? [`/sync ${rollout.preview.of}`] : [] } };
+  if (!undone) return { ended };
+  const next = undone.pinned ? [`/sync ${environment.name}`] : ended.next;
+  return { ended: { ...ended, summary: `${ended.summary.replace(/\.?$/, '.')} ${undone.report}`, next } };
 }
 
 /** Works out what is left to do, and does as much of it as may be done now. */
@@ -126,9 +132,13 @@ export async function reconcile(reconciliation: Reconciliation): Promise<Reconci
   await supersede(reconciliation);
   const contested = await contestedTargets(reconciliation);
   const askedAt = bot.clock.now();
-  const states = await readEnvironment(bot, repo, environment);
+  const states = await readEnvironment(bot, repo, environment, tracker.rollout.clusters);
   const again = awaitClusters(reconciliation, states, bot.clock.now() - askedAt);
   if (again) return again;
+  if (tracker.rollout.preview && states.some(({ preview, hold, error }) => !error && (!preview || hold)))
+    return {
+      ended: { state: 'cancelled', summary: 'The preview has been removed.', next: [], unsettled: false },
+    };
   const selection = await select(reconciliation, environment, states);
   if (!selection)
     return waitUntil(
@@ -137,20 +147,26 @@ export async function reconcile(reconciliation: Reconciliation): Promise<Reconci
       'Waiting for the run of an app under its old name.',
     );
   const items = await prepareRuns(reconciliation, selection, contested);
+  if (tracker.rollout.preview) tracker.update({ address: await addressOf(tracker.rollout, items) });
   const gate = dependencyGate(reconciliation, environment, items);
   // Known this early, a dependency that stays down gives the catch-up's next attempt nothing new to post.
   for (const item of openOf(reconciliation, items)) await holdBack(reconciliation, gate, item);
-  const open = openOf(reconciliation, items);
   const halt = await tracker.readHalt();
   const { begun, level } = tracker.rollout;
-  if (open.length === 0 || (halt && !begun)) return finish(reconciliation, items);
-  const obstacle = begun ? null : await awaitPromotion(reconciliation, environment, open);
-  if (obstacle) return obstacle;
+  if (halt && !begun) return finish(reconciliation, environment, items);
+  const delays = await withhold(reconciliation, environment, openOf(reconciliation, items));
+  const open = openOf(reconciliation, items);
+  if (open.length === 0) return finish(reconciliation, environment, items);
+  const [soonest] = [...delays.values()].sort(
+    (a, b) => (a.until ?? Number.MAX_VALUE) - (b.until ?? Number.MAX_VALUE),
+  );
+  if (soonest && delays.size === open.length && !halt)
+    return waitUntil(reconciliation, soonest.until, soonest.message);
   tracker.update({ level: level ?? checkLevel(tracker.rollout) });
   // Other rollouts must know of these runs before one of them is admitted.
   await tracker.flush();
   return (
-    requeueAfter(reconciliation, await executeTargets(reconciliation, environment, items, gate)) ??
-    finish(reconciliation, items)
+    requeueAfter(reconciliation, await executeTargets(reconciliation, environment, items, gate, delays)) ??
+    finish(reconciliation, environment, items)
   );
 }

@@ -1,6 +1,7 @@
 import { findTarget, targetOf } from '../../catalog/history.ts';
 import { InputError } from '../../common/errors.ts';
 import { shortCommit } from '../../common/plain-text.ts';
+import type { TargetId } from '../../config/app.ts';
 import { keyOfTarget, targetKey } from '../../config/app.ts';
 import type { ResolvedSources } from '../../source/source.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
@@ -30,6 +31,9 @@ interface Scope {
   readonly rollout: Rollout;
   readonly states: readonly ClusterState[];
 }
+
+const isOnChosen = ({ clusters }: Rollout, { cluster }: Pick<TargetId, 'cluster'>): boolean =>
+  clusters?.includes(cluster ?? '') ?? true;
 
 /** A pull request deploys what it changes, what that needs and the cluster lacks, and all if nothing is there yet. */
 function beforeMerge(items: readonly RolloutTarget[], changed: readonly string[]): RolloutTarget[] {
@@ -70,11 +74,13 @@ async function forSync(scope: Scope): Promise<Selection> {
   if (merge && !merge.ok) throw new InputError('The pull request conflicts with its base.');
   const commit = merge ? merge.commit : rollout.commit;
   const catalog = await repo.deployable(branch).at(commit);
-  const all = ownTargets(catalog, environment).map((target) =>
-    rolloutTargetOf({ ...scope, branch }, catalog, target, commit, {
-      pinsFor: (record) => pinsOfSync(rollout, commit, record),
-    }),
-  );
+  const all = ownTargets(catalog, environment)
+    .filter((target) => isOnChosen(rollout, target))
+    .map((target) =>
+      rolloutTargetOf({ ...scope, branch }, catalog, target, commit, {
+        pinsFor: (record) => pinsOfSync(rollout, commit, record),
+      }),
+    );
   const known = new Set(catalog.targets.map(keyOfTarget));
   const orphaned = states
     .flatMap(({ records }) => records)
@@ -84,7 +90,9 @@ async function forSync(scope: Scope): Promise<Selection> {
       `${owner.app} is no longer in the config. It is orphaned on ${owner.cluster}: nothing of it is deleted without /teardown.`,
   );
   if (apps) return { items: all.filter(({ target }) => apps.includes(target.app.name)), notes: [] };
-  return preMerge ? { items: beforeMerge(all, preMerge.changed), notes: [] } : { items: all, notes };
+  return preMerge && !rollout.preview
+    ? { items: beforeMerge(all, preMerge.changed), notes: [] }
+    : { items: all, notes };
 }
 
 interface Destination {
@@ -106,6 +114,13 @@ function destination({ rollout }: Scope, record: TargetRecord): Destination | st
     if (record.claim?.pull !== rollout.pull) return null;
     const restores = lastHealthyOnBranch(record);
     return { commit: restores?.commit ?? rollout.commit, restores };
+  }
+  if (rollout.undoes !== undefined) {
+    const restores = lastHealthyOnBranch(record);
+    if (last.request !== rollout.undoes || last.result !== 'failed') return null;
+    return restores?.commit
+      ? { commit: restores.commit, restores }
+      : `${app} has no healthy revision on record.`;
   }
   if (rollout.kind === 'rollback') {
     const restores = rollout.to ? null : rollbackRevision(record);
@@ -153,7 +168,7 @@ async function fromRecords(scope: Scope): Promise<Selection> {
       formerNames.some((name) => apps.includes(name) && !names.has(name)));
   const records = scope.states.flatMap((state) => state.records);
   const names = new Set(records.filter(({ renamedTo }) => !renamedTo).map(({ owner }) => owner.app));
-  for (const record of records.filter(isChosen)) {
+  for (const record of records.filter((it) => isChosen(it) && isOnChosen(scope.rollout, it.owner))) {
     const to = destination(scope, record);
     if (typeof to === 'string') notes.push(to);
     if (!to || typeof to === 'string') continue;

@@ -1,5 +1,5 @@
 export type SkipReason =
-  'deployed' | 'had-failed' | 'pinned' | 'claimed' | 'superseded' | 'not-started' | 'moved-on';
+  'deployed' | 'had-failed' | 'pinned' | 'claimed' | 'superseded' | 'not-started' | 'moved-on' | 'set-aside';
 
 export interface Skip {
   readonly action: 'skip';

@@ -21,6 +21,7 @@ export class Tracker {
   readonly #timer: NodeJS.Timeout;
   #rollout: Rollout;
   #dirty = false;
+  #events: SyncEvent[] = [];
   #busy: Promise<void> | null = null;
   #flushed: Promise<unknown> = Promise.resolve();
   #url: string | null | undefined;
@@ -89,6 +90,10 @@ export class Tracker {
       );
     if (event.type === 'step-started') this.update({ begun: true });
     this.changeRun(event, (run) => advance(run, event));
+    // The outcome is taken as it is kept, which is without logs on a public repository.
+    if (event.type === 'finished')
+      this.#events.push({ ...event, failure: this.runOf(event)?.outcome?.failure ?? null });
+    else if (event.type !== 'hook-log' || this.showsLogs) this.#events.push(event);
   }
 
   async readHalt(): Promise<Halt | null> {
@@ -111,6 +116,7 @@ export class Tracker {
     const rollout = this.#rollout;
     const { repo, id } = rollout;
     this.#dirty = false;
+    await this.#bot.store.rollouts.addEvents(id, this.#events.splice(0));
     this.#url ??= await pageUrl(this.#bot, { repo, rollout: id });
     const { entries, pending } = isQuiet(rollout)
       ? { entries: [], pending: [] }

@@ -4,7 +4,15 @@ import type { ForgeEvent } from '../forge.ts';
 import { commitId, pushEvents, type Reader, timestamp } from '../webhooks.ts';
 import { identified, isPerson, named, refOf, user } from './shapes.ts';
 
-const ACTIONS = ['opened', 'reopened', 'synchronized', 'closed', 'reviewed'];
+const ACTIONS = [
+  'opened',
+  'reopened',
+  'synchronized',
+  'closed',
+  'reviewed',
+  'label_updated',
+  'label_cleared',
+];
 
 const envelope = z.object({ repository: named.transform(refOf) });
 const numbered = z.object({ number: z.number() });

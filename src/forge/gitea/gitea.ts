@@ -1,6 +1,14 @@
 import { createHmac } from 'node:crypto';
 import type { Capabilities, Forge } from '../forge.ts';
-import { baseUrl, type Env, requireSettings, setting, tokenSetting, withPace } from '../settings.ts';
+import {
+  baseUrl,
+  type Env,
+  requireSettings,
+  setting,
+  signInFrom,
+  tokenSetting,
+  withPace,
+} from '../settings.ts';
 import { readDelivery, sameSecret, unauthorized } from '../webhooks.ts';
 import { connect } from './client.ts';
 import { COMMENT_BYTES } from './comments.ts';
@@ -28,8 +36,18 @@ export function giteaFromEnv(env: Env): Forge {
   const url = baseUrl('WAVEGATE_GITEA_URL', setting(env, 'WAVEGATE_GITEA_URL')).replace(/\/api\/v1$/, '');
   const client = connect(url, tokenSetting(env, 'WAVEGATE_GITEA_TOKEN'));
   const secret = setting(env, 'WAVEGATE_GITEA_WEBHOOK_SECRET');
+  const web = baseUrl('WAVEGATE_GITEA_WEB_URL', setting(env, 'WAVEGATE_GITEA_WEB_URL') || url);
   return {
     name: 'gitea',
+    signIn: signInFrom(env, 'WAVEGATE_GITEA', {
+      title: 'Gitea',
+      authorizeUrl: `${web}/login/oauth/authorize`,
+      tokenUrl: `${url}/login/oauth/access_token`,
+      userUrl: `${url}/api/v1/user`,
+      scope: 'read:user',
+      readerRole: 'read',
+    }),
+    webPaths: { pull: 'pulls', commit: 'commit' },
     capabilities: withPace(env, 'Gitea', CAPABILITIES),
     async receive(headers, body) {
       const header = (name: string) => headers[`x-gitea-${name}`] ?? headers[`x-forgejo-${name}`];

@@ -13,6 +13,7 @@ const pull = identified.extend({
   merge_commit_sha: z.string().nullish(),
   /** 1 for one pushed to `refs/for/`, which takes only read access. */
   flow: z.number().optional(),
+  labels: z.array(z.object({ name: z.string() })).nullish(),
   user,
   head: side,
   base: side,
@@ -31,6 +32,7 @@ function pullOf({
   merged,
   merge_commit_sha,
   flow,
+  labels,
   user: author,
   head,
   base,
@@ -46,6 +48,7 @@ function pullOf({
     headRef,
     baseBranch: base.ref,
     fromFork: head.repo_id !== base.repo_id || hasNoBranch,
+    labels: labels?.map(({ name }) => name) ?? [],
     mergeCommit: merged ? (merge_commit_sha ?? null) : null,
   };
 }

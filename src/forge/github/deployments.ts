@@ -10,6 +10,7 @@ const STATES = {
   success: 'success',
   failure: 'failure',
   cancelled: 'error',
+  removed: 'inactive',
 } as const;
 const ownPayload = z.object({ wavegate: z.string() });
 
@@ -33,6 +34,7 @@ async function findOrCreate({ at, call }: Context, deployment: Deployment): Prom
       environment,
       description: descriptionOf(deployment),
       payload: { wavegate: key },
+      ...(deployment.preview && { transient_environment: true }),
       // By default GitHub merges the default branch into the ref, and wants every check to have passed.
       auto_merge: false,
       required_contexts: [],
@@ -47,6 +49,7 @@ async function report({ at, call }: Context, id: number, deployment: Deployment)
     state: STATES[deployment.state],
     description: descriptionOf(deployment),
     log_url: deployment.url ?? '',
+    ...(deployment.preview?.address && { environment_url: deployment.preview.address }),
   };
   const { data } = await call('deployments', (octokit) =>
     octokit.rest.repos.listDeploymentStatuses({ ...where, per_page: 1 }),

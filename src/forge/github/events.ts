@@ -6,7 +6,15 @@ import { commitId, pushEvents, type Reader, timestamp } from '../webhooks.ts';
 import { pullOfRun } from './checks.ts';
 import { refOf } from './context.ts';
 
-const PULL_ACTIONS = ['opened', 'reopened', 'synchronize', 'closed', 'ready_for_review'];
+const PULL_ACTIONS = [
+  'opened',
+  'reopened',
+  'synchronize',
+  'closed',
+  'ready_for_review',
+  'labeled',
+  'unlabeled',
+];
 const QUEUE_REFS = 'refs/heads/gh-readonly-queue/';
 
 const envelope = z.object({

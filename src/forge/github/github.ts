@@ -1,5 +1,5 @@
 import type { Capabilities, Forge, RepoRef } from '../forge.ts';
-import { type Env, withPace } from '../settings.ts';
+import { type Env, signInFrom, withPace } from '../settings.ts';
 import { readDelivery, unauthorized } from '../webhooks.ts';
 import { type App, connectApp } from './app.ts';
 import { CHECK_BODY_BYTES } from './checks.ts';
@@ -46,6 +46,15 @@ export async function githubFromEnv(env: Env): Promise<Forge> {
   const readers = eventReaders(app.settings.appId);
   return {
     name: 'github',
+    signIn: signInFrom(env, 'GITHUB', {
+      title: 'GitHub',
+      authorizeUrl: `${app.settings.web}/login/oauth/authorize`,
+      tokenUrl: `${app.settings.web}/login/oauth/access_token`,
+      userUrl: `${app.settings.api}/user`,
+      scope: '',
+      readerRole: 'read',
+    }),
+    webPaths: { pull: 'pull', commit: 'commit' },
     capabilities,
     async receive(headers, body) {
       const signature = headers['x-hub-signature-256'];

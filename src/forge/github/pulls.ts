@@ -22,6 +22,7 @@ function pullOf(pull: Listed): PullRequest {
     baseBranch: pull.base.ref,
     // A deleted fork is null, whatever the published type says.
     fromFork: pull.head.repo?.id !== pull.base.repo.id,
+    labels: pull.labels.map(({ name }) => name),
     // Before the merge, the same field holds a test merge.
     mergeCommit: merged ? (pull.merge_commit_sha ?? null) : null,
   };

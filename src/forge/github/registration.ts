@@ -32,6 +32,8 @@ const conversion = z.object({
   html_url: z.url(),
   pem: z.string(),
   webhook_secret: z.string(),
+  client_id: z.string().optional(),
+  client_secret: z.string().optional(),
 });
 
 async function convert(api: string, code: string): Promise<z.infer<typeof conversion>> {
@@ -81,6 +83,7 @@ export function registrationHandler(options: RegistrationOptions): RegistrationH
     ...options.manifest,
     hook_attributes: { url: `${publicUrl}/api/github/webhooks`, active: true },
     redirect_url: publicUrl + REGISTRATION_PATH,
+    callback_urls: [`${publicUrl}/ui/login/github/callback`],
   });
   const owner = options.organization ? `/organizations/${encodeURIComponent(options.organization)}` : '';
   const form = `<form method="post" action="${escapeHtml(`${web}${owner}/settings/apps/new?state=${state}`)}">
@@ -97,6 +100,8 @@ export function registrationHandler(options: RegistrationOptions): RegistrationH
       APP_ID: String(app.id),
       PRIVATE_KEY: Buffer.from(app.pem).toString('base64'),
       WEBHOOK_SECRET: app.webhook_secret,
+      ...(app.client_id &&
+        app.client_secret && { GITHUB_CLIENT_ID: app.client_id, GITHUB_CLIENT_SECRET: app.client_secret }),
       ...(web === GITHUB_COM ? {} : { WAVEGATE_GITHUB_URL: web }),
     });
     isClosed = true;

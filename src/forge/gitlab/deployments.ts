@@ -10,7 +10,11 @@ const STATES = { running: 'running', success: 'success', failure: 'failed', canc
 const record = identified.extend({ sha: z.string(), status: z.string(), user: identified.nullish() });
 
 /** A deployment has no field for a key. The bot's newest in the environment is this one if it fits. */
-async function recognise({ ask, project, botId }: Context, { environment, commit, state }: Deployment) {
+async function recognise(
+  { ask, project, botId }: Context,
+  { environment, commit }: Deployment,
+  state: keyof typeof STATES,
+) {
   const bot = await botId();
   const recent = await ask(z.array(record), (api) =>
     api.Deployments.all(project, { ...PAGE, maxPages: 1, environment, orderBy: 'id', sort: 'desc' }),
@@ -29,18 +33,45 @@ async function branchOf(context: Context, { on }: Deployment): Promise<string> {
     : request.target_branch;
 }
 
+const environments = z.array(identified.extend({ external_url: z.string().nullish(), state: z.string() }));
+
+/** A preview's address and its end belong to the environment, which its first deployment has made. */
+async function updatePreview(
+  { ask, project }: Context,
+  { environment, state, preview }: Deployment,
+): Promise<void> {
+  const [found] = await ask(environments, (api) => api.Environments.all(project, { name: environment }));
+  const externalUrl = preview?.address;
+  if (found && state === 'removed' && found.state === 'available')
+    await ask(identified, (api) => api.Environments.stop(project, found.id));
+  else if (found && externalUrl && externalUrl !== found.external_url)
+    await ask(identified, (api) => api.Environments.edit(project, found.id, { externalUrl }));
+}
+
 export async function setDeployment(
   context: Context,
   deployment: Deployment,
   receipt: ExternalId,
 ): Promise<ExternalId> {
+  const { state, preview } = deployment;
+  const id = state === 'removed' ? receipt : await report(context, deployment, state, receipt);
+  if (preview) await updatePreview(context, deployment);
+  return id;
+}
+
+async function report(
+  context: Context,
+  deployment: Deployment,
+  state: keyof typeof STATES,
+  receipt: ExternalId,
+): Promise<ExternalId> {
   const { ask, project } = context;
-  const status = STATES[deployment.state];
+  const status = STATES[state];
   const kept =
     receipt === null
       ? null
       : await orNull(ask(record, (api) => api.Deployments.show(project, Number(receipt))));
-  const existing = kept ?? (await recognise(context, deployment));
+  const existing = kept ?? (await recognise(context, deployment, state));
   if (existing) {
     if (existing.status !== status)
       await ask(identified, (api) => api.Deployments.edit(project, existing.id, status));

@@ -16,11 +16,19 @@ const mergeRequestHook = envelope
       oldrev: z.string().nullish(),
     }),
     changes: z
-      .object({ target_branch: z.unknown().optional(), prepared_at: z.unknown().optional() })
+      .object({
+        target_branch: z.unknown().optional(),
+        prepared_at: z.unknown().optional(),
+        labels: z.unknown().optional(),
+      })
       .nullish(),
   })
   .transform(({ project: repo, object_attributes: { iid, action, oldrev }, changes }): ForgeEvent[] =>
-    ACTIONS.includes(action ?? '') || oldrev || changes?.target_branch || changes?.prepared_at
+    ACTIONS.includes(action ?? '') ||
+    oldrev ||
+    changes?.target_branch ||
+    changes?.prepared_at ||
+    changes?.labels
       ? [{ repo, type: 'pull-request', number: iid }]
       : [],
   );

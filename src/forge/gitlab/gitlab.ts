@@ -1,7 +1,15 @@
 import { z } from 'zod';
 import type { Capabilities, Forge } from '../forge.ts';
 import { expectShape } from '../http.ts';
-import { baseUrl, type Env, requireSettings, setting, tokenSetting, withPace } from '../settings.ts';
+import {
+  baseUrl,
+  type Env,
+  requireSettings,
+  setting,
+  signInFrom,
+  tokenSetting,
+  withPace,
+} from '../settings.ts';
 import { readDelivery, unauthorized } from '../webhooks.ts';
 import { connect, PAGE } from './client.ts';
 import { EVENT_READERS } from './events.ts';
@@ -30,7 +38,8 @@ export function gitlabFromEnv(env: Env): Forge {
     ['WAVEGATE_GITLAB_WEBHOOK_SECRET', 'WAVEGATE_GITLAB_SIGNING_TOKEN'],
   ]);
   const url = baseUrl('WAVEGATE_GITLAB_URL', setting(env, 'WAVEGATE_GITLAB_URL'));
-  const client = connect(url.replace(/\/api\/v4$/, ''), tokenSetting(env, 'WAVEGATE_GITLAB_TOKEN'));
+  const web = url.replace(/\/api\/v4$/, '');
+  const client = connect(web, tokenSetting(env, 'WAVEGATE_GITLAB_TOKEN'));
   const problemWith = verifierFromEnv(env);
   const inTurn = takeTurns();
   const activity = new Map<string, string>();
@@ -41,6 +50,16 @@ export function gitlabFromEnv(env: Env): Forge {
   });
   return {
     name: 'gitlab',
+    signIn: signInFrom(env, 'WAVEGATE_GITLAB', {
+      title: 'GitLab',
+      authorizeUrl: `${web}/oauth/authorize`,
+      tokenUrl: `${web}/oauth/token`,
+      userUrl: `${web}/api/v4/user`,
+      scope: 'read_user',
+      // A guest does not see a private project's files.
+      readerRole: 'triage',
+    }),
+    webPaths: { pull: '-/merge_requests', commit: '-/commit' },
     capabilities: withPace(env, 'GitLab', CAPABILITIES),
     async receive(headers, body) {
       const problem = problemWith(headers, body);

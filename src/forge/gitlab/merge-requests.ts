@@ -34,6 +34,7 @@ function pullsOf(request: MergeRequest): PullRequest[] {
       headRef: headRefOf(iid),
       baseBranch: request.target_branch,
       fromFork: request.source_project_id !== request.target_project_id,
+      labels: request.labels,
       // A fast-forward makes no merge commit.
       mergeCommit: state === 'merged' ? (request.merge_commit_sha ?? request.squash_commit_sha ?? sha) : null,
     },

@@ -41,6 +41,7 @@ export const mergeRequest = z.object({
   sha: z.string().nullable(),
   source_branch: z.string(),
   target_branch: z.string(),
+  labels: z.array(z.string()).default([]),
   /** Null once a fork is deleted. */
   source_project_id: z.number().nullable(),
   target_project_id: z.number(),

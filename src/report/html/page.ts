@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { groupBy } from '../../common/collections.ts';
 import type { Review } from '../../review/review.ts';
+import type { TargetStatus } from '../../status/status.ts';
+import type { Span } from '../document.ts';
 import { heading, linkTo, paragraph } from '../document.ts';
 import { Omissions, WHOLE_PLAN } from '../plan/detail.ts';
 import { planDocument, planOpening } from '../plan/document.ts';
 import { statusBlocks } from '../rollout/history.ts';
 import { isFinished } from '../rollout/summary.ts';
-import type { TargetStatus } from '../rollout/target-status.ts';
 import type { RolloutView } from '../rollout/view.ts';
 import { SCRIPT } from './script.ts';
 import { STYLE } from './style.ts';
@@ -32,7 +33,7 @@ export const CONTENT_SECURITY_POLICY = [
   `script-src ${hashOf(SCRIPT)}`,
   "connect-src 'self'",
   "base-uri 'none'",
-  "form-action 'none'",
+  "form-action 'self'",
   "frame-ancestors 'none'",
 ].join('; ');
 
@@ -58,6 +59,22 @@ export function pageHtml({ repository, title, review, rollouts, targets, links }
     ...[...groupBy(targets, ({ environment }) => environment ?? '')].map(statusHtml),
   ];
   if (sections.length === 0) sections.push('<p>There is nothing to show yet.</p>');
+  const nav = links.map(({ label, href }) => linkTo(label, href));
+  return frameHtml({ above: repository, title, nav, sections, live: !rollouts.every(isFinished) });
+}
+
+export interface Frame {
+  readonly above: string;
+  readonly title: string;
+  readonly nav: readonly Span[];
+  /** HTML, as are the sections. */
+  readonly controls?: string;
+  readonly sections: readonly string[];
+  /** The page keeps itself current. */
+  readonly live: boolean;
+}
+
+export function frameHtml({ above, title, nav, controls = '', sections, live }: Frame): string {
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -65,16 +82,16 @@ export function pageHtml({ repository, title, review, rollouts, targets, links }
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="referrer" content="no-referrer">
 <meta name="robots" content="noindex">
-<title>${htmlText(`${title} · ${repository} · wavegate`)}</title>
+<title>${htmlText([title, above, 'wavegate'].filter(Boolean).join(' · '))}</title>
 <style>${STYLE}</style>
 </head>
 <body>
 <header>
-<small>wavegate · ${htmlText(repository)}</small>
+<small>${htmlText(['wavegate', above].filter(Boolean).join(' · '))}</small>
 <h1>${htmlText(title)}</h1>
-<nav>${links.map(({ label, href }) => `<span>${lineHtml([linkTo(label, href)])}</span>`).join('')}</nav>
+<nav>${nav.map((span) => `<span>${lineHtml([span])}</span>`).join('')}${controls}</nav>
 </header>
-<main data-live="${!rollouts.every(isFinished)}">
+<main data-live="${live}">
 ${sections.map((section) => `<section>${section}</section>`).join('\n')}
 </main>
 <p id="offline" role="status" hidden>The server does not answer. Trying again.</p>

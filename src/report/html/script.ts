@@ -1,9 +1,10 @@
 /**
- * Refetches the page while a rollout is unfinished. Only the sections that changed are replaced,
+ * Refetches a live page, which costs the server next to nothing while there is no news. Only the sections that changed are replaced,
  * and the folds that the reader opened or closed, the focus and the scroll position stay as they were.
  */
 export const SCRIPT = `
-const REFRESH_MS = 2000;
+const REFRESH_MS = 400;
+let version = '';
 const main = document.querySelector('main');
 const offline = document.querySelector('#offline');
 const chosen = new Map();
@@ -30,6 +31,7 @@ function show(page) {
   const anchor = scrollY > 0 && folds().find((fold) => fold.checkVisibility?.() !== false && top(fold) >= 0);
   const [offset, scrolled] = [anchor && top(anchor), scrollY];
   const focused = document.activeElement.closest('details')?.dataset.key;
+  const link = main.contains(document.activeElement) && document.activeElement.getAttribute('href');
   const old = new Map([...main.children].map((section) => [served.get(section), section]));
   const next = page.querySelector('main');
   const sections = [...next.children].map((section) => {
@@ -45,7 +47,8 @@ function show(page) {
   main.dataset.live = next.dataset.live;
   document.title = page.title;
   tick();
-  if (document.activeElement === document.body) summaryOf(focused)?.focus({ preventScroll: true });
+  const again = link ? [...main.querySelectorAll('a')].find((a) => a.getAttribute('href') === link) : summaryOf(focused);
+  if (document.activeElement === document.body) again?.focus({ preventScroll: true });
   const moved = anchor && summaryOf(anchor.dataset.key)?.parentElement;
   scrollTo(scrollX, moved ? scrollY + top(moved) - offset : scrolled);
 }
@@ -53,16 +56,27 @@ function show(page) {
 async function refresh() {
   try {
     if (!document.hidden) {
-      const response = await fetch(location.href, { cache: 'no-store', signal: AbortSignal.timeout(15000) });
-      const page = new DOMParser().parseFromString(await response.text(), 'text/html');
-      offline.hidden = response.ok && page.querySelector('main[data-live]') !== null;
-      if (offline.hidden) show(page);
+      const address = location.href;
+      const headers = { 'if-none-match': version };
+      const response = await fetch(address, { headers, cache: 'no-store', signal: AbortSignal.timeout(15000) });
+      if (response.status === 401 || response.status === 404) return location.reload();
+      const page = response.ok && new DOMParser().parseFromString(await response.text(), 'text/html');
+      const isNews = Boolean(page && page.querySelector('main[data-live]'));
+      offline.hidden = isNews || response.status === 304;
+      if (isNews && address === location.href) {
+        version = response.headers.get('etag') ?? '';
+        show(page);
+      }
     }
   } catch {
     offline.hidden = false;
   }
   if (main.dataset.live === 'true') setTimeout(refresh, REFRESH_MS);
 }
+
+document.querySelector('[name=q]')?.addEventListener('input', ({ target }) => {
+  history.replaceState(null, '', target.value ? '?' + new URLSearchParams({ q: target.value }) : location.pathname);
+});
 
 if (main.dataset.live === 'true') {
   tick();

@@ -64,6 +64,17 @@ td { min-width: 7rem; border-top: 1px solid var(--line); }
 .timeline details { margin-left: 0; }
 .timeline summary small { float: right; margin-left: 1rem; }
 .timeline p { margin: 0 0 .5rem 1rem; color: var(--accent); }
+nav { align-items: center; }
+nav form[role='search'] { flex: 1 1 16rem; }
+nav label { display: flex; align-items: center; gap: .6rem; }
+input, button { padding: .4rem .7rem; border: 1px solid var(--faint); border-radius: 6px; font: inherit; background: var(--card); color: inherit; }
+input { flex: 1; min-width: 0; }
+button { cursor: pointer; }
+:focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
+section { overflow-x: auto; }
+.tree { margin: .2rem 0; padding-left: 0; list-style: none; }
+.tree .tree { margin-left: .5rem; padding-left: 1rem; border-left: 2px solid var(--line); }
+.tree li { padding: .1rem 0; }
 #offline {
   position: fixed; inset: auto 0 0; margin: 0; padding: .5rem; text-align: center;
   background: var(--warning); color: var(--card);
@@ -79,6 +90,7 @@ td { min-width: 7rem; border-top: 1px solid var(--line); }
   td:first-child { font-weight: 600; }
   td[data-label='Waits for'] { color: var(--faint); }
   td[data-label='Waits for']::before { content: 'Waits for '; }
+  body:has([role='search']) td:not(:first-child)::before { content: attr(data-label); display: block; margin-top: .3rem; color: var(--faint); }
   .timeline { margin-left: 0; }
   .timeline summary small { display: block; float: none; }
 }

@@ -1,3 +1,4 @@
+import { timeText } from '../../common/time-text.ts';
 import { targetKey } from '../../config/app.ts';
 import { describe, keyOf } from '../../manifest/resource.ts';
 import { stepName } from '../../plan/plan.ts';
@@ -15,7 +16,6 @@ import {
   paragraph,
   strong,
 } from '../document.ts';
-import { timeText } from '../rollout/history.ts';
 import { deferredBlocks, failureBlocks, WHOLE_FAILURE } from '../rollout/run-failure.ts';
 import {
   awaitedLines,

@@ -16,6 +16,7 @@ const ON_MERGE: Readonly<Record<Exclude<EnvironmentPlan['onMerge'], 'sync'>, Sen
   external: (names, _many, _command, appliers) => [
     `${listOf(appliers) || 'Argo CD or Flux'} ${appliers.length > 1 ? 'apply' : 'applies'} this to ${names}.`,
   ],
+  preview: (names, _, command) => [`For a preview in ${names}, comment `, ...command, '.'],
   'other-branch': (names, many) => [`${names} ${many ? 'deploy' : 'deploys'} another branch.`],
   offline: (names, many) => [`${names} ${many ? 'are' : 'is'} only reviewed.`],
 };

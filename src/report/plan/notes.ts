@@ -61,6 +61,12 @@ export function noteText(note: Note): string {
       return `${note.environment} loses the cluster ${listOf(note.names)}. Nothing is deleted there.`;
     case 'environment-changed':
       return `${note.environment} changes its ${listOf(note.names)}, ${ONCE_MERGED}.`;
+    case 'promotion':
+      return `${note.app} ${note.blocked ? 'will not go to' : 'will wait for its turn in'} ${note.environment}. ${note.reason}`;
+    case 'owners-changed':
+      return `Who may command ${listOf(note.names, 10)} changes, ${ONCE_MERGED}.`;
+    case 'held':
+      return `Held in ${note.environment}: ${listOf(note.names, 10)}. Merging deploys that only after /release.`;
     case 'pinned':
       return `Pinned in ${note.environment}: ${listOf(note.names, 10)}. Merging deploys that only after /sync or /release.`;
   }

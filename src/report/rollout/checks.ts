@@ -103,7 +103,12 @@ function targetCheck(run: RunProgress, options: MarkdownOptions): RolloutCheck {
 /** Every check of a rollout as it stands, the environment's first. */
 export function rolloutChecks(
   view: RolloutView,
-  { bodyBytes, url, level }: { bodyBytes: number; url: string | null; level: CheckLevel },
+  {
+    bodyBytes,
+    url,
+    level,
+    name = view.environment,
+  }: { bodyBytes: number; url: string | null; level: CheckLevel; name?: string },
 ): RolloutCheck[] {
   const options = { budgetBytes: bodyBytes, url };
   const runs = shownRuns(view)
@@ -117,5 +122,5 @@ export function rolloutChecks(
     target: (run: RunProgress) => [targetCheck(run, options)],
     environment: () => [],
   }[level];
-  return [check(view.environment, state, title, rolloutMarkdown(view, options)), ...runs.flatMap(own)];
+  return [check(name, state, title, rolloutMarkdown(view, options)), ...runs.flatMap(own)];
 }

@@ -1,8 +1,8 @@
 import { groupBy, unique } from '../../common/collections.ts';
-import { shortCommit } from '../../common/plain-text.ts';
+import { timeText } from '../../common/time-text.ts';
 import { compareText, listOf, plural } from '../../common/words.ts';
 import { describe } from '../../manifest/resource.ts';
-import { ROLLOUT_KINDS } from '../../state/kinds.ts';
+import type { TargetStatus } from '../../status/status.ts';
 import {
   type Block,
   bullets,
@@ -13,38 +13,13 @@ import {
   joined,
   type Line,
   mark,
-  mono,
   paragraph,
   strong,
-  type Tone,
 } from '../document.ts';
-import { driftLine } from '../resource-lines.ts';
+import { gateLines, pastRunLine, resultLine, stateLine, versionLines } from '../status/words.ts';
 import { firstThatFits } from '../writers/write-markdown.ts';
-import { RESULT_TONES } from './run-lines.ts';
-import type { TargetStatus } from './target-status.ts';
-
-const SYNC_WORDS = { Synced: 'in sync', OutOfSync: 'out of sync', Unknown: '' };
-
-/** `2026-03-01 14:05 UTC`. */
-export function timeText(iso: string): string {
-  const time = new Date(iso);
-  return Number.isNaN(time.getTime()) ? iso : `${time.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
-}
 
 const by = (actor: string | null): string => (actor === null ? '' : ` by ${actor}`);
-
-function stateLines({ health, sync, checkedAt, pin, claim }: TargetStatus): Line[] {
-  const fine = health === 'Healthy' && sync !== 'OutOfSync';
-  const tone: Tone = fine ? 'good' : health === 'Degraded' || health === 'Missing' ? 'bad' : 'warning';
-  const state = [health, SYNC_WORDS[sync]].filter(Boolean).join(', ');
-  const lines: Line[] = [
-    state && (health || sync === 'OutOfSync') ? [mark(tone), ` ${state}`] : [state],
-    [checkedAt === null ? '' : `checked ${timeText(checkedAt)}`],
-    pin ? ['pinned to ', mono(shortCommit(pin.commit)), by(pin.actor)] : [],
-    [claim ? `claimed${by(claim.actor)} for pull request ${claim.pull}` : ''],
-  ];
-  return lines.filter((line) => line.some(Boolean));
-}
 
 /** What one environment runs, and what it ran before. No list has more than `most` entries. */
 export function statusBlocks(targets: readonly TargetStatus[], most: number): Block[] {
@@ -70,14 +45,21 @@ export function statusBlocks(targets: readonly TargetStatus[], most: number): Bl
       : [],
   );
   const rows = targets.slice(0, most).map((target) => {
-    const { deployed } = target;
-    const what: Line[] = deployed
-      ? [
-          [mono(shortCommit(deployed.commit)), by(deployed.actor) || ' on merge'],
-          [`since ${timeText(deployed.since)}`],
-        ]
-      : [['nothing']];
-    return [[[strong(name(target))]], what, stateLines(target)];
+    const { since, history, checkedAt, state, sync } = target;
+    const actor = history.find(({ time }) => time === since)?.actor;
+    const what = [
+      ...versionLines(target, 4),
+      ...(since ? [[`since ${timeText(since)}${actor ? by(actor) : ''}`]] : []),
+    ];
+    const checked =
+      state === 'unknown'
+        ? target.message
+        : `checked ${timeText(checkedAt)}${sync === 'Synced' ? ', in sync' : ''}`;
+    return [
+      [[strong(name(target))]],
+      what,
+      [stateLine(target), ...gateLines({ ...target, hold: null }), [checked]],
+    ];
   });
   const entries = targets
     .flatMap((target) => target.history.map((entry) => ({ ...entry, target })))
@@ -92,17 +74,11 @@ export function statusBlocks(targets: readonly TargetStatus[], most: number): Bl
     .flatMap((same) =>
       same
         .slice(0, 1)
-        .map(({ time, commit, kind, result, actor }) => [
-          [[timeText(time)]],
-          [
-            [
-              `${ROLLOUT_KINDS[kind].name} ${ROLLOUT_KINDS[kind].goesBack ? 'to' : 'of'} `,
-              mono(shortCommit(commit)),
-              by(actor),
-            ],
-          ],
+        .map((run) => [
+          [[timeText(run.time)]],
+          [pastRunLine(run)],
           [[names(same.map(({ target }) => target))]],
-          [[mark(RESULT_TONES[result]), ` ${result}`]],
+          [resultLine(run)],
         ]),
     );
   const listed = (title: string, pick: (target: TargetStatus) => Line[]): Block[] => {
@@ -116,7 +92,7 @@ export function statusBlocks(targets: readonly TargetStatus[], most: number): Bl
     ...paragraph(capped(holds, most)),
     ...grid(['App', 'Deployed', 'State'], rows),
     ...paragraph([[left ? `Left out to fit: ${plural(left, 'target')}.` : '']]),
-    ...listed('Drift in the cluster', ({ drift }) => drift.map(driftLine)),
+    ...listed('Drift in the cluster', ({ drift }) => drift.map((line) => [line])),
     ...listed('Removed from Git, still in the cluster', ({ orphans }) => orphans.map((id) => [describe(id)])),
     ...fold(
       `History (${pastRows.length < past.length ? `last ${pastRows.length} of ` : ''}${past.length})`,

@@ -4,7 +4,7 @@ import { shortCommit } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
 import { endRun, type RunProgress, type StepProgress } from '../../progress/run-progress.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
-import { joined, type Line, mark, mono, type Tone } from '../document.ts';
+import { joined, type Line, linkTo, mark, mono, type Tone } from '../document.ts';
 import { isAsking, onlyAsks } from './deletion-prompt.ts';
 import { runTone } from './run-lines.ts';
 import type { RolloutState, RolloutView } from './view.ts';
@@ -89,6 +89,7 @@ export function rolloutFacts(view: RolloutView, runs: readonly RunProgress[]): L
   return joined([
     [runs.length > 1 ? `${plural(runs.length, 'target')}: ${tally(runs)}` : ''],
     commit ? ['commit ', mono(shortCommit(commit))] : [],
+    view.address ? [linkTo(view.address, view.address)] : [],
     [actor === null ? '' : `asked for by ${actor}`],
     [ms >= 0 ? `took ${formatDuration(ms)}` : ''],
   ]);

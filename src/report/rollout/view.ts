@@ -17,6 +17,8 @@ export interface RolloutView {
   /** One plain sentence: what it waits for, or how it ended. */
   readonly summary: string;
   readonly notes: readonly string[];
+  /** Where a preview serves. */
+  readonly address?: string;
   /** Commands worth typing now, such as `/retry staging`. */
   readonly next: readonly string[];
   readonly runs: readonly RunProgress[];

@@ -42,7 +42,11 @@ export function environmentPlans(
       return [
         {
           name,
-          onMerge: external ? 'external' : (environment?.onMerge ?? 'manual'),
+          onMerge: external
+            ? 'external'
+            : environment?.preview
+              ? 'preview'
+              : (environment?.onMerge ?? 'manual'),
           after: environment?.after ?? [],
           batches: batches
             .map((batch) => batch.filter((cluster) => clusters.includes(cluster)))
@@ -60,6 +64,10 @@ const ENVIRONMENT_KEYS: readonly [keyof Environment, string][] = [
   ['onMerge', 'onMerge'],
   ['after', 'after'],
   ['soakMs', 'soak'],
+  ['promoteImages', 'promoteImages'],
+  ['bakeMs', 'bake'],
+  ['onFailure', 'onFailure'],
+  ['preview', 'preview'],
   ['commands', 'permissions'],
 ];
 
@@ -90,6 +98,16 @@ export function configNotes(base: RepoConfig | null, head: RepoConfig | null): R
   for (const { name } of base.environments)
     if (!head.environments.some((it) => it.name === name))
       notes.push({ kind: 'environment-removed', environment: name });
+  const ownersOf = ({ apps }: RepoConfig) =>
+    new Map(
+      apps.map(({ name, written }) => [
+        name,
+        [written, ...Object.values(written.overrides ?? {})].flatMap((it) => it.commands ?? []),
+      ]),
+    );
+  const [before, after] = [ownersOf(base), ownersOf(head)];
+  const names = [...after].flatMap(([name, owners]) => (differs(before.get(name) ?? [], owners) ? name : []));
+  if (names.length > 0) notes.push({ kind: 'owners-changed', names });
   if (differs(base.rules, head.rules)) notes.push({ kind: 'rules-changed' });
   if (differs(base.health, head.health)) notes.push({ kind: 'health-changed' });
   return notes;

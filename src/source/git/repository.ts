@@ -70,15 +70,15 @@ export function repositoryOf(plain: Git, repair: Repair = async () => false): Re
     },
     async history(tip, { since, limit }) {
       const range = [await idOf(tip), ...(since === undefined ? [] : [`^${await idOf(since)}`])];
-      const flags = ['--first-parent', '--no-commit-header', '--format=%H %s', `--max-count=${limit}`];
+      const flags = ['--first-parent', '--no-commit-header', '--format=%H %ct %s', `--max-count=${limit}`];
       const { stdout } = await git(['rev-list', ...flags, ...range, '--']);
       return stdout
         .split('\n')
         .filter(Boolean)
-        .map((line) => ({
-          id: line.slice(0, line.indexOf(' ')),
-          subject: line.slice(line.indexOf(' ') + 1),
-        }));
+        .map((line) => {
+          const [id = '', seconds, ...words] = line.split(' ');
+          return { id, time: Number(seconds) * 1000, subject: words.join(' ') };
+        });
     },
   };
 }

@@ -3,7 +3,7 @@ import { listAt, stringAt } from '../../manifest/json.ts';
 import type { ResourceId } from '../../manifest/resource.ts';
 import type { StepId } from '../../plan/plan.ts';
 import type { Run } from '../context.ts';
-import { podReader } from '../live/pod-log.ts';
+import { podReader, sceneOf } from '../live/pod-log.ts';
 import { podsOf } from '../live/pods.ts';
 
 /** How long the end of a run waits for a slow kubelet. */
@@ -18,7 +18,7 @@ async function report(run: Run, { phase, wave }: StepId, resource: ResourceId): 
     (status) => stringAt(status, 'name') === first,
   );
   if (!pod || !container) return;
-  const read = await (await podReader(run, pod)).logOf(container);
+  const read = await (await podReader(sceneOf(run), pod)).logOf(container);
   if (read.log || read.logWithheld) run.emit({ type: 'hook-log', phase, wave, resource, ...read });
 }
 

@@ -15,7 +15,7 @@ const CLAIM = '/PersistentVolumeClaim';
 
 /** Where classes may not be read, the volume controller's event tells, once it has seen the claim. */
 async function saysItWaits(
-  { cluster }: SyncTarget,
+  { cluster }: Pick<SyncTarget, 'cluster'>,
   claim: KubeObject,
   pause: () => Promise<void>,
 ): Promise<boolean> {
@@ -32,7 +32,7 @@ async function saysItWaits(
 }
 
 export async function awaitsFirstConsumer(
-  subject: SyncTarget,
+  subject: Pick<SyncTarget, 'cluster' | 'state'>,
   claim: KubeObject | null,
   pause = async () => {},
 ): Promise<boolean> {

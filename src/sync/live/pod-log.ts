@@ -52,13 +52,20 @@ export interface PodReader {
   logOf(container: Json): Promise<Pick<PodReport, 'log' | 'logWithheld'>>;
 }
 
-export async function podReader(run: Run, pod: KubeObject): Promise<PodReader> {
-  const { cluster } = run.request;
+/** Where pods are looked at, and what masks the app's own secrets. */
+export interface Scene {
+  readonly cluster: Cluster;
+  readonly redact: Redactor;
+}
+
+export const sceneOf = (run: Run): Scene => ({ cluster: run.request.cluster, redact: run.diff.redact });
+
+export async function podReader({ cluster, redact }: Scene, pod: KubeObject): Promise<PodReader> {
   const secrets = await secretsOf(cluster, pod);
   if (typeof secrets === 'string')
-    return { mask: run.diff.redact, logOf: async () => ({ log: null, logWithheld: secrets }) };
+    return { mask: redact, logOf: async () => ({ log: null, logWithheld: secrets }) };
   const own = objectsRedactor(() => secrets);
-  const mask: Redactor = (text) => run.diff.redact(own(text));
+  const mask: Redactor = (text) => redact(own(text));
   return {
     mask,
     async logOf(container) {

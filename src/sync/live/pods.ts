@@ -1,16 +1,12 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { at, listAt, objectAt, stringAt } from '../../manifest/json.ts';
+import { at, listAt, stringAt } from '../../manifest/json.ts';
 import { groupKind, type KubeObject } from '../../manifest/manifest.ts';
-import { podTemplatePath } from '../../manifest/pods.ts';
+import { podLabelsOf } from '../../manifest/pods.ts';
 
 /** The pods of a live workload, newest first. */
 export async function podsOf(cluster: Cluster, object: KubeObject): Promise<KubeObject[]> {
   if (groupKind(object) === '/Pod') return [object];
-  const template = podTemplatePath(object);
-  if (!template) return [];
-  const selector =
-    at(object, 'spec', 'selector', 'matchLabels') ?? at(object, ...template, 'metadata', 'labels');
-  const labels = Object.entries(objectAt(selector)).map(([name, value]) => `${name}=${value}`);
+  const labels = podLabelsOf(object).map(([name, value]) => `${name}=${value}`);
   if (labels.length === 0) return [];
   const namespace = stringAt(object, 'metadata', 'namespace') ?? null;
   const { items } = await cluster.list({

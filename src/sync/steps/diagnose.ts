@@ -3,10 +3,11 @@ import { unique } from '../../common/collections.ts';
 import { shorten } from '../../common/plain-text.ts';
 import { at, type Json, listAt, numberAt, stringAt } from '../../manifest/json.ts';
 import type { KubeObject } from '../../manifest/manifest.ts';
+import type { ResourceId } from '../../manifest/resource.ts';
 import type { Redactor } from '../../masking/redactors.ts';
 import type { Awaited, Blocker, PodReport } from '../../progress/events.ts';
-import type { Run } from '../context.ts';
 import { uidOf } from '../live/cache.ts';
+import type { Scene } from '../live/pod-log.ts';
 import { LINE_LENGTH, orElse, podReader } from '../live/pod-log.ts';
 import { containerStatuses, podsOf } from '../live/pods.ts';
 
@@ -38,9 +39,9 @@ function podReasons(pod: KubeObject): string[] {
   ];
 }
 
-async function reportPod(run: Run, pod: KubeObject): Promise<{ report: PodReport; mask: Redactor }> {
+async function reportPod(scene: Scene, pod: KubeObject): Promise<{ report: PodReport; mask: Redactor }> {
   const name = stringAt(pod, 'metadata', 'name') ?? '';
-  const { mask, logOf } = await podReader(run, pod);
+  const { mask, logOf } = await podReader(scene, pod);
   const reasons = podReasons(pod).map((reason) => shorten(mask(reason), LINE_LENGTH));
   const ran = containerStatuses(pod).filter(
     (status) => !at(status, 'state', 'waiting') || at(status, 'lastState', 'terminated'),
@@ -66,17 +67,15 @@ function replicaFailures(object: KubeObject): string[] {
     .map((condition) => `${stringAt(condition, 'reason')}: ${stringAt(condition, 'message')}`);
 }
 
-async function explainOne(run: Run, awaited: Awaited): Promise<Blocker> {
-  const { cluster } = run.request;
-  const object = run.live.lastOf(awaited.resource);
+async function explainOne(scene: Scene, awaited: Awaited, object: KubeObject | null): Promise<Blocker> {
+  const { cluster, redact } = scene;
   if (!object) return { ...awaited, pods: [], events: [] };
   const all = await podsOf(cluster, object).catch(orElse<KubeObject[]>([]));
   const troubled = all.filter((pod) => podReasons(pod).length > 0);
   const pods = (troubled.length > 0 || object.kind !== 'Job' ? troubled : all).slice(0, MOST.pods);
-  const reports = await Promise.all(pods.map((pod) => reportPod(run, pod)));
+  const reports = await Promise.all(pods.map((pod) => reportPod(scene, pod)));
   const found = await Promise.all(unique([object, ...pods]).map((source) => eventsOf(cluster, source)));
-  const mask = (text: string): string =>
-    reports.reduce((masked, pod) => pod.mask(masked), run.diff.redact(text));
+  const mask = (text: string): string => reports.reduce((masked, pod) => pod.mask(masked), redact(text));
   const events = unique([...replicaFailures(object), ...found.flat()]).slice(-MOST.events);
   return {
     ...awaited,
@@ -87,13 +86,19 @@ async function explainOne(run: Run, awaited: Awaited): Promise<Blocker> {
 }
 
 /** Why these objects hold the step. It is gathered before any hook is deleted. */
-export function diagnose(run: Run, blocking: readonly Awaited[]): Promise<Blocker[]> {
+export function diagnose(
+  scene: Scene,
+  blocking: readonly Awaited[],
+  objectOf: (id: ResourceId) => KubeObject | null,
+): Promise<Blocker[]> {
   const bare = (awaited: Awaited): Blocker => ({ ...awaited, pods: [], events: [] });
   return Promise.all(
     blocking
       .slice(0, MOST.blockers)
       .map((awaited, index) =>
-        index < MOST.explained ? explainOne(run, awaited).catch(() => bare(awaited)) : bare(awaited),
+        index < MOST.explained
+          ? explainOne(scene, awaited, objectOf(awaited.resource)).catch(() => bare(awaited))
+          : bare(awaited),
       ),
   );
 }

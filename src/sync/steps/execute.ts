@@ -5,6 +5,7 @@ import { hasHealthRule } from '../../health/rules.ts';
 import { keyOf } from '../../manifest/resource.ts';
 import { type Step, stepName, tasksOf } from '../../plan/plan.ts';
 import type { Failure } from '../../progress/events.ts';
+import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import { inventoryOf, type TargetRecord, toInventory } from '../../state/record.ts';
 import type { Run } from '../context.ts';
 import { typeOf } from '../diff/compare.ts';
@@ -12,6 +13,7 @@ import { failure } from '../failure.ts';
 import { hookLogsRead } from '../hooks/logs.ts';
 import { deleteByPolicy } from '../hooks/results.ts';
 import { ensureNamespace } from '../ssa/namespace.ts';
+import { bake } from './bake.ts';
 import { runStep } from './step.ts';
 
 function retryDelay({ firstDelayMs, factor, longestDelayMs }: Retry, attempt: number): number {
@@ -53,7 +55,10 @@ async function runSteps(run: Run, steps: readonly Step[]): Promise<Failure | nul
     const found = await withRetries(run, step, retries);
     if (found) return found;
   }
-  return null;
+  const last = steps.at(-1);
+  return last && run.request.bakeMs && ROLLOUT_KINDS[run.request.cause.kind].goesForward
+    ? bake(run, last)
+    : null;
 }
 
 /** After a success the inventory is what is rendered plus what was left in place. */
@@ -70,6 +75,7 @@ function afterSuccess(run: Run, record: TargetRecord): TargetRecord {
   );
   return {
     ...record,
+    orphans: pruneCandidates.map(({ key }) => key).filter((key) => !pruned.has(key)),
     inventory: toInventory(inventoryOf(record).filter((id) => kept.has(keyOf(id)) || late.has(keyOf(id)))),
   };
 }

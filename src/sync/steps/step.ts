@@ -16,6 +16,7 @@ import { failure, RunFailure, refusalFailure } from '../failure.ts';
 import { readHookLog } from '../hooks/logs.ts';
 import { release } from '../hooks/start.ts';
 import { hasBegun, isRunning } from '../hooks/status.ts';
+import { sceneOf } from '../live/pod-log.ts';
 import { until } from '../live/until.ts';
 import { diagnose } from './diagnose.ts';
 import { startStep } from './start-step.ts';
@@ -53,7 +54,7 @@ async function hooksAtWork(run: Run, waits: readonly Wait[]): Promise<Set<Wait>>
 }
 
 async function unhealthy(run: Run, { failed, late }: WaitResult, ms: number): Promise<Failure | null> {
-  const blockers = await diagnose(run, [...failed, ...late]);
+  const blockers = await diagnose(sceneOf(run), [...failed, ...late], (id) => run.live.lastOf(id));
   const [first] = blockers;
   if (!first) return null;
   const others = failed.length + late.length - 1;

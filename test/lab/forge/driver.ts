@@ -40,9 +40,11 @@ export interface ShownCheck {
 export interface ShownDeployment {
   readonly environment: string;
   readonly commit: string;
-  readonly state: 'running' | 'success' | 'failure' | 'cancelled';
+  readonly state: 'running' | 'success' | 'failure' | 'cancelled' | 'removed';
   readonly description: string;
   readonly url: string | null;
+  /** Where the environment serves, if that was said. */
+  readonly address?: string;
 }
 
 export type MergeResult = { merged: true; commit: string } | { merged: false; reason: string };
@@ -83,6 +85,7 @@ export interface LabRepo {
   approve(number: number, user: string): Promise<void>;
   unapprove(number: number, user: string): Promise<void>;
   retarget(number: number, base: string): Promise<void>;
+  setLabels(number: number, labels: readonly string[]): Promise<void>;
   /** Refused while the required check does not pass. */
   merge(number: number): Promise<MergeResult>;
   close(number: number): Promise<void>;
@@ -135,6 +138,8 @@ export interface LabForge {
   readonly faults: Faults;
   /** Gitea only: where and how a person signs in. */
   readonly login?: { readonly url: string; readonly user: string; readonly password: string };
+  /** Gitea only: makes an OAuth client for a server, and gives its variables. */
+  signInAt?(serverBaseUrl: string): Promise<Record<string, string>>;
   /** Webhooks go to `<serverBaseUrl>/api/<kind>/webhooks`. Those sent before the first call are lost. */
   deliverTo(serverBaseUrl: string): void;
   /** Resolves once the webhooks sent so far are answered, dropped or held. Gitea sends its own a little later. */

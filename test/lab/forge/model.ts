@@ -22,6 +22,7 @@ export interface Pull {
   mergeCommit: string | null;
   /** Those that the merge brought into the base. */
   landed: string[];
+  labels: readonly string[];
   readonly pushes: { commit: string; time: number }[];
   readonly reviews: { user: string; approves: boolean; commit: string; time: number }[];
 }

@@ -14,7 +14,7 @@ import {
   type World,
 } from './model.ts';
 
-export type PullChange = 'opened' | 'pushed' | 'retargeted' | 'closed' | 'merged';
+export type PullChange = 'opened' | 'pushed' | 'retargeted' | 'labelled' | 'closed' | 'merged';
 
 export interface Dialect {
   readonly bot: string;
@@ -148,6 +148,7 @@ export function peopleOn(
           state: 'open',
           mergeCommit: null,
           landed: [],
+          labels: [],
           pushes: [],
           reviews: [],
         };
@@ -176,6 +177,10 @@ export function peopleOn(
       const before = pull.base;
       pull.base = base;
       dialect.pullChanged(pull, 'retargeted', before);
+    },
+    async setLabels(number, labels) {
+      pullOf(repo, number).labels = labels;
+      dialect.pullChanged(pullOf(repo, number), 'labelled');
     },
     merge: (number) => mergePull(repo, dialect, pullOf(repo, number)),
     async close(number) {

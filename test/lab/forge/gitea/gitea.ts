@@ -16,6 +16,7 @@ const EVENTS = [
   'issue_comment',
   'pull_request_only',
   'pull_request_comment',
+  'pull_request_label',
   'pull_request_review',
   'pull_request_sync',
 ];
@@ -64,15 +65,26 @@ export async function startGitea(
   const hook = { url: `http://127.0.0.1:${await listen(relay)}`, content_type: 'json', secret };
   for (const login of Object.keys(USERS)) await accounts.user(login);
 
+  const env: Record<string, string> = {
+    WAVEGATE_GITEA_URL: front.url,
+    // The front passes on no cookies, so a browser goes to Gitea itself.
+    WAVEGATE_GITEA_WEB_URL: server.url,
+    WAVEGATE_GITEA_TOKEN: await accounts.botToken(),
+    WAVEGATE_GITEA_WEBHOOK_SECRET: secret,
+    ...paceEnv('gitea', options),
+  };
   return {
     ...front.shared,
     server,
     accounts,
-    env: {
-      WAVEGATE_GITEA_URL: front.url,
-      WAVEGATE_GITEA_TOKEN: await accounts.botToken(),
-      WAVEGATE_GITEA_WEBHOOK_SECRET: secret,
-      ...paceEnv('gitea', options),
+    env,
+    async signInAt(serverBaseUrl) {
+      const { client_id, client_secret } = await call('POST /user/applications/oauth2', {
+        name: 'wavegate',
+        confidential_client: true,
+        redirect_uris: [`${serverBaseUrl}/ui/login/gitea/callback`],
+      });
+      return { WAVEGATE_GITEA_CLIENT_ID: client_id, WAVEGATE_GITEA_CLIENT_SECRET: client_secret };
     },
     login: { url: `${server.url}/user/login`, user: 'maintainer', password: server.password },
     async createRepo(path, files, { public: isPublic = false, requireCheck = true } = {}) {

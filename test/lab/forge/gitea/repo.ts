@@ -143,6 +143,12 @@ export async function driverOf(
     unapprove: review('REQUEST_CHANGES'),
     retarget: (number, base) => call(`PATCH ${route}/pulls/${number}`, { base }),
     merge,
+    async setLabels(number, labels) {
+      const known = (await call(`GET ${route}/labels`)).map(({ name }: any) => name);
+      for (const name of labels.filter((it) => !known.includes(it)))
+        await call(`POST ${route}/labels`, { name, color: '#00aabb' });
+      await call(`PUT ${route}/issues/${number}/labels`, { labels });
+    },
     close: (number) => call(`PATCH ${route}/pulls/${number}`, { state: 'closed' }),
     pullState: (number) => pullAt(number).then(({ merged, state }) => (merged ? 'merged' : state)),
     comments: async (thread) =>

@@ -27,6 +27,7 @@ const manifestShape = z.strictObject({
   public: z.boolean().optional(),
   hook_attributes: z.strictObject({ url: z.url(), active: z.boolean().optional() }),
   redirect_url: z.url(),
+  callback_urls: z.array(z.url()).max(10).optional(),
   default_events: z.array(z.string()),
   default_permissions: z.record(z.string(), z.enum(['read', 'write'])),
 });

@@ -39,6 +39,7 @@ const runChange = z.strictObject({
 const newRun = runChange.extend({ name: z.string().min(1).max(100), head_sha: z.string() });
 
 const newDeployment = z.strictObject({
+  transient_environment: z.boolean().optional(),
   ref: z.string(),
   environment: z.string().min(1).max(255),
   description: description.optional(),
@@ -50,6 +51,7 @@ const newStatus = z.strictObject({
   state: z.enum(['queued', 'pending', 'in_progress', 'success', 'failure', 'error', 'inactive']),
   description: description.default(''),
   log_url: z.url().or(z.literal('')).default(''),
+  environment_url: z.url().optional(),
 });
 
 async function change(

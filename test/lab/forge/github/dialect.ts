@@ -10,6 +10,7 @@ const ACTIONS = {
   opened: 'opened',
   pushed: 'synchronize',
   retargeted: 'edited',
+  labelled: 'labeled',
   closed: 'closed',
   merged: 'closed',
 };

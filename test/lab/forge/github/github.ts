@@ -16,7 +16,7 @@ import { addGroup, advanceQueue } from './merge-queue.ts';
 import { runJson, userJson } from './shapes.ts';
 import { APP, HOMEPAGE, type Hub, type HubRepo, installationFor } from './state.ts';
 
-const WORDS: Record<string, any> = { in_progress: 'running', error: 'cancelled' };
+const WORDS: Record<string, any> = { in_progress: 'running', error: 'cancelled', inactive: 'removed' };
 const LEVELS: Record<string, any> = { failure: 'error', warning: 'warning', notice: 'note' };
 
 function driverOf(hub: Hub, repo: HubRepo): LabRepo {
@@ -56,8 +56,15 @@ function driverOf(hub: Hub, repo: HubRepo): LabRepo {
       })),
     deployments: async () =>
       repo.deployments.map(({ environment, sha, statuses }) => {
-        const { state = 'in_progress', description = '', log_url } = statuses.at(-1) ?? {};
-        return { environment, commit: sha, state: WORDS[state] ?? state, description, url: log_url || null };
+        const { state = 'in_progress', description = '', log_url, environment_url } = statuses.at(-1) ?? {};
+        return {
+          environment,
+          commit: sha,
+          state: WORDS[state] ?? state,
+          description,
+          url: log_url || null,
+          address: environment_url,
+        };
       }),
     onChange: (listener) =>
       hub.front.onWrite(({ path }) => path.includes(`/repos/${repo.path}/`) && listener()),

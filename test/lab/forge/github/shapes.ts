@@ -34,6 +34,7 @@ export function pullJson(hub: Hub, repo: HubRepo, pull: Pull) {
     user: userJson(hub, pull.author),
     head: { ref: pull.branch, sha: pull.head, repo: source },
     base: { ref: pull.base, repo: repoJson(repo) },
+    labels: pull.labels.map((name) => ({ name })),
     merged_at: pull.state === 'merged' ? timeJson(Date.now()) : null,
     // Before the merge it names a test merge, which is no use to the bot.
     merge_commit_sha: pull.mergeCommit ?? 'f'.repeat(40),

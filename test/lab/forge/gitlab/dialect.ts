@@ -6,7 +6,14 @@ import { pipelineFor, statusOf } from './pipelines.ts';
 import { extractQuickActions } from './quick-actions.ts';
 import { BOT, type Instance, type Project } from './state.ts';
 
-const ACTIONS = { opened: 'open', pushed: 'update', retargeted: 'update', closed: 'close', merged: 'merge' };
+const ACTIONS = {
+  opened: 'open',
+  pushed: 'update',
+  retargeted: 'update',
+  labelled: 'update',
+  closed: 'close',
+  merged: 'merge',
+};
 
 export function gitlabDialect(instance: Instance, project: Project): Dialect {
   const review = (approves: boolean) => (pull: Pull, user: string) => {
@@ -56,7 +63,11 @@ export function gitlabDialect(instance: Instance, project: Project): Dialect {
         project,
         pull,
         { action: ACTIONS[change], ...(change === 'pushed' && { oldrev: before }) },
-        change === 'retargeted' ? { target_branch: { previous: before, current: pull.base } } : {},
+        change === 'retargeted'
+          ? { target_branch: { previous: before, current: pull.base } }
+          : change === 'labelled'
+            ? { labels: { current: pull.labels.map((title) => ({ title })) } }
+            : {},
       ),
     reviewed(pull, user, approves) {
       const action = approves ? 'approved' : 'unapproved';

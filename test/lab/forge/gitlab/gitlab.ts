@@ -84,7 +84,8 @@ function driverOf(instance: Instance, project: Project): LabRepo {
       project.deployments.map(({ environment, sha, status }) => ({
         environment: environment.name,
         commit: sha,
-        state: WORDS[status] ?? status,
+        state: environment.state === 'stopped' ? 'removed' : (WORDS[status] ?? status),
+        address: environment.external_url,
         description: '',
         url: null,
       })),

@@ -32,6 +32,7 @@ export function listedRequestJson(instance: Instance, project: Project, pull: Pu
     state: pull.state === 'open' ? 'opened' : pull.state,
     author: userJson(instance, pull.author),
     sha: pull.head,
+    labels: pull.labels,
     source_branch: pull.branch,
     target_branch: pull.base,
     source_project_id: sourceIdOf(project, pull),

@@ -88,7 +88,35 @@ function applyStatus(call: Call, sha: string, posted: z.infer<typeof newStatus>)
 const deploymentIn = ({ project, params }: Call) =>
   found(project.deployments.find(({ id }) => id === Number(params.deployment)));
 
+/** A deployment makes its environment, and all deployments to it share that one object. */
+const environmentsOf = ({ project }: Call) => [...new Set(project.deployments.map((it) => it.environment))];
+const environmentIn = (call: Call) =>
+  found(environmentsOf(call).find(({ id }) => id === Number(call.params.environment)));
+
 export const STATUS_ROUTES: Routes = {
+  [`GET ${PROJECT}/environments`]: [
+    20,
+    (call) =>
+      paged(
+        call.request,
+        environmentsOf(call).filter(({ name }) => name === (call.request.query.name ?? name)),
+        20,
+      ),
+  ],
+  [`PUT ${PROJECT}/environments/{environment}`]: [
+    30,
+    (call) =>
+      ok(
+        Object.assign(
+          environmentIn(call),
+          validated(z.strictObject({ external_url: z.url() }), call.request.body, 400),
+        ),
+      ),
+  ],
+  [`POST ${PROJECT}/environments/{environment}/stop`]: [
+    30,
+    (call) => ok(Object.assign(environmentIn(call), { state: 'stopped' })),
+  ],
   [`GET ${PROJECT}/repository/commits/{sha}/statuses`]: [
     20,
     (call) => {
@@ -135,9 +163,12 @@ export const STATUS_ROUTES: Routes = {
       const { environment, sha, ref, status } = validated(newDeployment, call.request.body, 400);
       if (!project.commits.has(sha)) throw breach(400, { sha: ['The commit does not exist'] });
       if (!tipOf(project, ref)) throw breach(400, { ref: ['The branch or tag does not exist'] });
+      const known = environmentsOf(call).find(({ name }) => name === environment);
       project.deployments.push({
         id: instance.world.nextId(),
-        environment: { name: environment },
+        environment: Object.assign(known ?? { id: instance.world.nextId(), name: environment }, {
+          state: 'available',
+        }),
         sha,
         ref,
         status,

@@ -1,16 +1,16 @@
-import { formatPlace } from '../common/errors.ts';
-import { oneLine } from '../common/plain-text.ts';
-import type { RuleSettings } from '../config/repo-config.ts';
-import { type Plan, stepName } from '../plan/plan.ts';
-import type { FailureReason, SyncEvent } from '../progress/events.ts';
-import type { RunProgress } from '../progress/run-progress.ts';
-import { bullets } from '../report/document.ts';
-import { workOf } from '../report/rollout/run-lines.ts';
-import { outcomeText } from '../report/rollout/run-text.ts';
-import { writeText } from '../report/writers/write-text.ts';
-import { assess, risksOf } from '../risk/assess.ts';
-import { type Io, wantsColor } from './io.ts';
-import { createProgress } from './progress.ts';
+import { formatPlace } from '../../common/errors.ts';
+import { oneLine } from '../../common/plain-text.ts';
+import type { RuleSettings } from '../../config/repo-config.ts';
+import { type Plan, stepName } from '../../plan/plan.ts';
+import type { FailureReason, SyncEvent } from '../../progress/events.ts';
+import type { RunProgress } from '../../progress/run-progress.ts';
+import { bullets } from '../../report/document.ts';
+import { workOf } from '../../report/rollout/run-lines.ts';
+import { outcomeText } from '../../report/rollout/run-text.ts';
+import { writeText } from '../../report/writers/write-text.ts';
+import { assess, risksOf } from '../../risk/assess.ts';
+import { type Io, wantsColor } from '../io.ts';
+import { createProgress } from '../progress.ts';
 
 export interface SyncOutput {
   event(event: SyncEvent): void;

@@ -1,28 +1,28 @@
 // Runs the planned targets of `wavegate sync`.
 
 import { randomUUID } from 'node:crypto';
-import { healthChecksOf } from '../catalog/catalog.ts';
-import { systemClock } from '../common/clock.ts';
-import type { Target } from '../config/app.ts';
-import type { PlannedTarget } from '../deploy/plan-target.ts';
-import { createAssessor } from '../health/judge.ts';
-import type { Plan } from '../plan/plan.ts';
-import type { TargetOrder } from '../plan/target-order.ts';
-import type { Outcome } from '../progress/events.ts';
-import { createReporter } from '../progress/reporter.ts';
-import type { Cause } from '../state/record.ts';
-import { emptyRecord } from '../state/record.ts';
-import { changesAhead } from '../sync/changes-ahead.ts';
-import { runDry } from '../sync/dry-run.ts';
-import { failed, failureOf } from '../sync/failure.ts';
-import { LiveObjects } from '../sync/live/cache.ts';
-import { withOwnRender } from '../sync/own-render.ts';
-import type { Children } from '../sync/request.ts';
-import { runSync } from '../sync/run.ts';
-import { runInOrder, type ScheduledRun } from '../sync/schedule.ts';
-import { type ClusterOptions, type Clusters, syncTargetOf } from './clusters.ts';
-import type { SyncOutput } from './sync-output.ts';
-import type { Work } from './workspace.ts';
+import { healthChecksOf } from '../../catalog/catalog.ts';
+import { systemClock } from '../../common/clock.ts';
+import type { Target } from '../../config/app.ts';
+import type { PlannedTarget } from '../../deploy/plan-target.ts';
+import { createAssessor } from '../../health/judge.ts';
+import type { Plan } from '../../plan/plan.ts';
+import type { TargetOrder } from '../../plan/target-order.ts';
+import type { Outcome } from '../../progress/events.ts';
+import { createReporter } from '../../progress/reporter.ts';
+import type { Cause } from '../../state/record.ts';
+import { emptyRecord } from '../../state/record.ts';
+import { changesAhead } from '../../sync/changes-ahead.ts';
+import { runDry } from '../../sync/dry-run.ts';
+import { failed, failureOf } from '../../sync/failure.ts';
+import { LiveObjects } from '../../sync/live/cache.ts';
+import { withOwnRender } from '../../sync/own-render.ts';
+import type { Children } from '../../sync/request.ts';
+import { runSync } from '../../sync/run.ts';
+import { runInOrder, type ScheduledRun } from '../../sync/schedule.ts';
+import { type ClusterOptions, type Clusters, syncTargetOf } from '../clusters.ts';
+import type { Work } from '../workspace.ts';
+import type { SyncOutput } from './output.ts';
 
 const LEASE_MS = 15_000;
 
@@ -125,6 +125,7 @@ export async function syncAll(syncing: Syncing, stop: AbortSignal): Promise<bool
     runSync({
       ...(await requestFor(syncing, target, awaitChild)),
       ...how,
+      bakeMs: work.catalog.config?.environments.find(({ name }) => name === target.environment)?.bakeMs,
       cause: { ...cause, sources: syncing.planned.get(target)?.sources },
       assessor,
       stop,

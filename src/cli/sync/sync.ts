@@ -1,18 +1,18 @@
 import { setImmediate } from 'node:timers/promises';
-import { unique } from '../common/collections.ts';
-import { InputError } from '../common/errors.ts';
-import type { Target } from '../config/app.ts';
-import { EMPTY_CONFIG } from '../config/repo-config.ts';
-import { batchesOf } from '../config/targets.ts';
-import type { PlannedTarget } from '../deploy/plan-target.ts';
-import { isOwn, planTarget } from '../deploy/plan-target.ts';
-import { orderTargets } from '../plan/target-order.ts';
-import { type ClusterOptions, checkContext, openClusters } from './clusters.ts';
-import type { Io } from './io.ts';
-import { renderProblems } from './render.ts';
-import { createSyncOutput, showRisks } from './sync-output.ts';
-import { dryRunAll, type Syncing, syncAll } from './sync-targets.ts';
-import { openWork, type SourceOptions, type Work } from './workspace.ts';
+import { unique } from '../../common/collections.ts';
+import { InputError } from '../../common/errors.ts';
+import type { Target } from '../../config/app.ts';
+import { EMPTY_CONFIG } from '../../config/repo-config.ts';
+import { batchesOf } from '../../config/targets.ts';
+import type { PlannedTarget } from '../../deploy/plan-target.ts';
+import { isOwn, planTarget } from '../../deploy/plan-target.ts';
+import { orderTargets } from '../../plan/target-order.ts';
+import { type ClusterOptions, checkContext, openClusters } from '../clusters.ts';
+import type { Io } from '../io.ts';
+import { renderProblems } from '../render.ts';
+import { openWork, type SourceOptions, type Work } from '../workspace.ts';
+import { createSyncOutput, showRisks } from './output.ts';
+import { dryRunAll, type Syncing, syncAll } from './targets.ts';
 
 export interface SyncOptions extends SourceOptions, ClusterOptions {
   readonly prune?: boolean;
@@ -41,6 +41,14 @@ function chooseTargets(work: Work, options: SyncOptions): Target[] {
   if (!options.context && own.some(({ environment, cluster }) => environment !== null && cluster === null)) {
     throw new InputError(`${options.env} chooses its clusters by label, which only the server can do.`);
   }
+  if (
+    work.catalog.config?.environments.some(
+      ({ name, preview }) => preview && own.some((it) => it.environment === name),
+    )
+  )
+    throw new InputError(
+      `${options.env ?? 'That environment'} is a preview. Only /sync on a pull request deploys one.`,
+    );
   checkContext(options, own);
   return own;
 }

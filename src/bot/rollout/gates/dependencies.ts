@@ -1,25 +1,25 @@
 // A dependency that this rollout does not run has not thereby been shown to be healthy.
 
-import { targetOf } from '../../catalog/history.ts';
-import { messageOf } from '../../common/errors.ts';
-import { memo } from '../../common/memo.ts';
-import { listOf } from '../../common/words.ts';
-import { idOf, keyOfTarget, type Target } from '../../config/app.ts';
-import type { Environment } from '../../config/repo-config.ts';
-import { batchesOf } from '../../config/targets.ts';
-import { describe } from '../../manifest/resource.ts';
-import { isRecordOf } from '../../plan/plan.ts';
-import { orderTargets } from '../../plan/target-order.ts';
-import { endRun, hasStartedStep } from '../../progress/run-progress.ts';
-import { ROLLOUT_KINDS } from '../../state/kinds.ts';
-import { lastAttempt } from '../../state/revisions.ts';
-import { failure } from '../../sync/failure.ts';
-import { inspect } from '../../sync/inspect.ts';
-import { withAssessor } from '../health.ts';
-import { recordOf, syncTargetOf } from '../state.ts';
-import type { Reconciliation } from './context.ts';
-import { outcomeOf } from './prepare-run.ts';
-import { ownTargets, type RolloutTarget } from './targets.ts';
+import { targetOf } from '../../../catalog/history.ts';
+import { messageOf } from '../../../common/errors.ts';
+import { memo } from '../../../common/memo.ts';
+import { listOf } from '../../../common/words.ts';
+import { idOf, keyOfTarget, type Target } from '../../../config/app.ts';
+import type { Environment } from '../../../config/repo-config.ts';
+import { batchesOf } from '../../../config/targets.ts';
+import { describe } from '../../../manifest/resource.ts';
+import { isRecordOf } from '../../../plan/plan.ts';
+import { orderTargets } from '../../../plan/target-order.ts';
+import { endRun, hasStartedStep } from '../../../progress/run-progress.ts';
+import { ROLLOUT_KINDS } from '../../../state/kinds.ts';
+import { lastAttempt } from '../../../state/revisions.ts';
+import { failure } from '../../../sync/failure.ts';
+import { inspect } from '../../../sync/inspect.ts';
+import { withAssessor } from '../../health.ts';
+import { recordOf, syncTargetOf } from '../../state.ts';
+import type { Reconciliation } from '../context.ts';
+import { outcomeOf } from '../prepare-run.ts';
+import { ownTargets, type RolloutTarget } from '../targets.ts';
 
 export interface Unready {
   readonly message: string;
@@ -81,7 +81,8 @@ export function dependencyGate(
 ): DependencyGate {
   const { repo, tracker } = reconciliation;
   const [first] = items;
-  if (!first || !ROLLOUT_KINDS[tracker.rollout.kind].goesForward) return async () => null;
+  if (!first || !ROLLOUT_KINDS[tracker.rollout.kind].goesForward || tracker.rollout.override !== undefined)
+    return async () => null;
   const batches = batchesOf(environment, repo.clustersOf(environment));
   const order = orderTargets(ownTargets(first.catalog, environment.name), batches);
   const byTarget = new Map(items.map((item) => [item.target, item]));

@@ -1,0 +1,216 @@
+// A rollout that Argo CD or Flux carries out. It only reads, unless a `/sync` has the controller asked.
+
+import { UnreachableError } from '../../cluster/errors.ts';
+import { scopeOf } from '../../cluster/signals.ts';
+import { unique } from '../../common/collections.ts';
+import { shortCommit } from '../../common/plain-text.ts';
+import { listOf, plural } from '../../common/words.ts';
+import type { Target } from '../../config/app.ts';
+import { idOf, keyOfTarget } from '../../config/app.ts';
+import { traitsOf } from '../../config/appliers.ts';
+import { redactorFor } from '../../masking/redactors.ts';
+import { parentsOf } from '../../plan/target-order.ts';
+import type { PlannedStep, RunResult } from '../../progress/events.ts';
+import { endRun, queuedRun } from '../../progress/run-progress.ts';
+import { checkLevel } from '../../report/rollout/checks.ts';
+import { changedSettings } from '../../review/changes/app-settings.ts';
+import { HELM_RELEASE } from '../../status/controllers/flux.ts';
+import { controllerKindOf, controllersOf } from '../../status/controllers/locate.ts';
+import { externalTargets } from '../../status/controllers/targets.ts';
+import type { Branch, Site } from '../../status/site.ts';
+import { includes } from '../../status/site.ts';
+import type { Halt, Rollout } from '../../store/rollouts.ts';
+import { failureOf } from '../../sync/failure.ts';
+import { withAssessor } from '../health.ts';
+import { openRepo } from '../repo.ts';
+import type { Conclusion } from '../rollout/conclude.ts';
+import type { Reconciliation } from '../rollout/context.ts';
+import { outcomeOf, stepsOf } from '../rollout/prepare-run.ts';
+import type { ReconcileResult } from '../rollout/requeue.ts';
+import { branchAt, siteOf } from '../status/refresh.ts';
+import type { FollowedTarget, Following } from './standing.ts';
+import { watchTarget } from './watch-target.ts';
+
+/** Workloads and deadlines are looked at this often. A controller's own news comes by a watch. */
+const LOOK_MS = 1000;
+const SLOWEST_LOOK_MS = 5000;
+
+/** The targets of an environment that Argo CD or Flux applies, and that have changed after `since`. */
+export async function changedExternals(
+  branch: Branch,
+  all: readonly Target[],
+  since: string | null,
+): Promise<FollowedTarget[]> {
+  const base = since === null ? null : await branch.history?.asBase(since);
+  if (!base) return all.map((target) => ({ target, redefined: false, releasedAfter: null }));
+  const old = new Map(base.targets.map((it) => [keyOfTarget(it), it.app]));
+  const inGit = new Set(branch.catalog.targets);
+  const affected = await branch.renderer.affected(
+    base.tree,
+    branch.catalog.tree,
+    all.map(({ app }) => app),
+  );
+  return all.flatMap((target) => {
+    const before = old.get(keyOfTarget(target));
+    const settings = !inGit.has(target) ? [] : before ? changedSettings(before, target.app) : ['sources'];
+    if (settings.length === 0 && !affected.has(target.app)) return [];
+    const isReleased =
+      controllerKindOf(target) === HELM_RELEASE && (settings.length === 0 || settings.includes('sources'));
+    return [{ target, redefined: settings.length > 0, releasedAfter: isReleased ? 0 : null }];
+  });
+}
+
+async function stepsAt({ history, tip }: Branch, target: Target): Promise<PlannedStep[]> {
+  const plan = tip && (await history?.planAt(tip, idOf(target)));
+  const steps = plan && traitsOf(target.app).hasWaves ? stepsOf(plan, true) : [];
+  return steps.length > 0
+    ? steps
+    : [{ phase: 'Sync', wave: 0, resources: plan ? stepsOf(plan, false).flatMap((it) => it.resources) : [] }];
+}
+
+function concludeFollow(
+  { runs, commit, environment, attempt, follows }: Rollout,
+  halt: Halt | null,
+  mayAsk: boolean,
+): Conclusion {
+  const ended = (result: RunResult) => runs.filter(({ outcome }) => outcome?.result === result);
+  const [first, ...others] = [...ended('failed'), ...ended('cancelled')];
+  if (!first)
+    return {
+      state: 'succeeded',
+      summary: `${listOf(unique(runs.map(({ app }) => app)), 3) || 'Everything'} ${runs.length > 1 ? 'are' : 'is'} healthy at ${shortCommit(commit)}.`,
+      next: [],
+      unsettled: false,
+    };
+  return {
+    state: ended('failed').length > 0 ? 'failed' : 'cancelled',
+    summary: `${first.app}: ${first.outcome?.message}${others.length > 0 ? ` ${plural(others.length, 'other target')} fell short too.` : ''}`,
+    next: mayAsk ? [`/sync ${environment} ${first.app}`] : [],
+    // The controller may yet get there. With the usual catch-up, it is looked at again for a day.
+    unsettled: !halt && !follows?.asks && attempt < 288,
+  };
+}
+
+async function ask(
+  reconciliation: Reconciliation,
+  site: Site,
+  following: Following,
+  { target }: FollowedTarget,
+): Promise<boolean> {
+  const { rollout } = reconciliation.tracker;
+  const found = await following.controllers.locate(target);
+  if ('why' in found) return false;
+  const { applied } = found.reading;
+  // An older commit must not take the app back.
+  const commit = applied && (await following.has(applied)) ? applied : rollout.commit;
+  const { cluster } = await site.reach(found.hub);
+  return found.kind.ask(cluster, found.object, found.own, {
+    commit,
+    actor: rollout.actor ?? 'wavegate',
+    request: rollout.createdAt,
+  });
+}
+
+async function watchAll(reconciliation: Reconciliation, site: Site, signal: AbortSignal): Promise<void> {
+  const { bot, repo, tracker, stop } = reconciliation;
+  const { commit, follows, environment, apps, clusters, createdAt, attempt } = tracker.rollout;
+  let wake = (): void => {};
+  const controllers = controllersOf(site, { signal, changed: () => wake() });
+  const branch = await branchAt(repo, tracker.rollout.branch, commit);
+  const all = await externalTargets(site, branch, controllers);
+  const chosen = all.filter(
+    (it) =>
+      it.environment === environment &&
+      (apps?.includes(it.app.name) ?? true) &&
+      (clusters?.includes(it.cluster ?? '') ?? true),
+  );
+  const since = follows?.since ?? null;
+  const oldest = since && (await repo.mirror.history(commit, { since, limit: 100 })).at(-1);
+  const followed = (await changedExternals(branch, chosen, since)).map((it) =>
+    it.releasedAfter === null || !oldest ? it : { ...it, releasedAfter: oldest.time },
+  );
+  const known = new Set<string>();
+  const following: Following = {
+    controllers,
+    parents: parentsOf(all),
+    commit,
+    request: follows?.asks ? createdAt : null,
+    async has(other) {
+      if (other === null || other === commit || known.has(other)) return other !== null;
+      // The controller may have seen a commit that this mirror has not.
+      if (!(await repo.mirror.resolve(other))) await openRepo(bot, repo.ref).catch(() => null);
+      if (await includes(repo.mirror, other, commit)) known.add(other);
+      return known.has(other);
+    },
+  };
+  let progressedAt = bot.clock.now();
+  // A later look waits for nothing, since the first has had its time.
+  const isLate = (ms: number): boolean => attempt > 0 || bot.clock.now() > progressedAt + ms;
+  const progressed = (): void => {
+    progressedAt = bot.clock.now();
+  };
+  const watch = { site, branch, following, isLate, progressed };
+  const planned = await Promise.all(
+    followed.map(async (it) => ({ it, steps: await stepsAt(branch, it.target) })),
+  );
+  tracker.update({ runs: planned.map(({ it, steps }) => queuedRun(idOf(it.target), steps)) });
+  if (attempt === 0)
+    tracker.update({
+      state: 'running',
+      summary: `Following ${listOf(unique(followed.map(({ target }) => controllerKindOf(target).tool)))}.`,
+      level: tracker.rollout.level ?? checkLevel(tracker.rollout),
+    });
+  const open = new Map(
+    planned.map(({ it, steps }) => [it, watchTarget(watch, it, steps, (event) => tracker.onEvent(event))]),
+  );
+  const unasked = new Set(follows?.asks ? followed : []);
+  while (open.size > 0 && !stop.aborted && !tracker.cancelled.aborted) {
+    const news = new Promise<void>((resolve) => {
+      wake = resolve;
+    });
+    await Promise.all(
+      [...open].map(async ([it, look]) => {
+        try {
+          if (unasked.has(it) && (await ask(reconciliation, site, following, it))) unasked.delete(it);
+          if (!(await look())) return;
+        } catch (error) {
+          if (error instanceof UnreachableError && !isLate(it.target.app.timeoutMs)) return;
+          const cause = failureOf(error, redactorFor([]));
+          tracker.changeRun(idOf(it.target), (run) => endRun(run, outcomeOf('failed', cause.message, cause)));
+        }
+        open.delete(it);
+        progressed();
+      }),
+    );
+    const pauseMs = Math.min(LOOK_MS + (bot.clock.now() - progressedAt) / 10, SLOWEST_LOOK_MS);
+    // The first pause gathers the changes of a busy controller into one look.
+    if (open.size > 0)
+      await bot.clock
+        .sleep(100, signal)
+        .then(() => Promise.race([news, bot.clock.sleep(pauseMs, signal)]))
+        .catch(() => {});
+  }
+}
+
+export async function followControllers(reconciliation: Reconciliation): Promise<ReconcileResult> {
+  const { bot, repo, tracker, stop } = reconciliation;
+  const scope = scopeOf([stop, tracker.cancelled]);
+  await withAssessor(repo, (assessor) =>
+    watchAll(reconciliation, siteOf(bot, repo, assessor), scope.signal),
+  ).finally(() => {
+    scope.abort();
+    scope.end();
+  });
+  if (stop.aborted) return { againInMs: 0, waitingFor: null };
+  tracker.endOpenRuns(outcomeOf('cancelled', `No longer followed: cancelled by ${tracker.halt?.by}.`));
+  const { rollout } = tracker;
+  const mayAsk =
+    Boolean(repo.project?.syncControllers) &&
+    repo.environments.some(({ name }) => name === rollout.environment);
+  const ended = concludeFollow(rollout, tracker.halt, mayAsk);
+  // A later look replaces a failure only with a success, and is otherwise no news.
+  if (rollout.attempt > 0 && ended.state !== 'succeeded' && rollout.lastSummary !== null)
+    return { ended: { ...ended, summary: rollout.lastSummary } };
+  tracker.update({ level: rollout.level ?? checkLevel(rollout) });
+  return { ended };
+}

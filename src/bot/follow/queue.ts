@@ -1,0 +1,73 @@
+import type { Catalog } from '../../catalog/catalog.ts';
+import { unique } from '../../common/collections.ts';
+import { isOwn } from '../../deploy/plan-target.ts';
+import { stateKey } from '../../forge/forge.ts';
+import { controllersOf } from '../../status/controllers/locate.ts';
+import { externalTargets } from '../../status/controllers/targets.ts';
+import { deploysTo } from '../../status/site.ts';
+import type { Bot } from '../bot.ts';
+import { clustersFor } from '../clusters.ts';
+import { withAssessor } from '../health.ts';
+import type { Repo } from '../repo.ts';
+import { queueRollout, reopenRollout } from '../rollout/queue.ts';
+import { ownTargets } from '../rollout/targets.ts';
+import { branchAt, siteOf } from '../status/refresh.ts';
+import { outdateStatus } from '../status/view.ts';
+import { changedExternals } from './follow.ts';
+/** Where wavegate syncs apps of the same environment, its own rollout has the environment's check. */
+export function checkNameFor(catalog: Catalog, environment: string): string | undefined {
+  return ownTargets(catalog, environment).length > 0 ? `${environment}/controllers` : undefined;
+}
+
+/** Starts following what a branch's new tip changes for Argo CD and Flux. `announced` says that a webhook told of it. */
+export async function followMerge(
+  bot: Bot,
+  repo: Repo,
+  name: string,
+  tip: string,
+  announced: boolean,
+): Promise<void> {
+  const { followed, rollouts, shown } = bot.store;
+  const key = `${stateKey(repo.ref)} ${name}`;
+  const last = (await followed.get(key))?.commit;
+  if (last === tip) {
+    const looks = announced
+      ? []
+      : (await rollouts.recent(repo.ref, 20)).filter((it) => it.follows && it.branch === name);
+    for (const old of looks) if (old.endedAt && old.unsettled) await reopenRollout(bot, old);
+    if (!announced && (await shown.get(stateKey(repo.ref))))
+      await bot.store.jobs.later({ type: 'status', repo: repo.ref }, 3000);
+    return;
+  }
+  // What landed before wavegate was here has no check that waits.
+  const since =
+    (last && (await repo.mirror.resolve(last))) || (announced ? await repo.mirror.resolve(`${tip}^`) : null);
+  const branch = clustersFor(bot.config, repo.project).length > 0 ? await branchAt(repo, name, tip) : null;
+  const isShown = Boolean(branch && branch.catalog.targets.length + branch.catalog.gaps.length > 0);
+  if (isShown) await shown.put(stateKey(repo.ref), { ref: repo.ref });
+  if (branch && since && (branch.catalog.gaps.length > 0 || !branch.catalog.targets.every(isOwn))) {
+    const all = await withAssessor(repo, (assessor) => {
+      const site = siteOf(bot, repo, assessor);
+      return externalTargets(site, branch, controllersOf(site));
+    });
+    const changed = await changedExternals(
+      branch,
+      all.filter((it) => deploysTo(branch, it)),
+      since,
+    );
+    const pull = changed.length > 0 ? await repo.api.pullRequestOf(tip).catch(() => null) : null;
+    for (const environment of unique(changed.flatMap(({ target }) => target.environment ?? [])))
+      await queueRollout(bot, `follow ${tip}`, {
+        repo: repo.ref,
+        environment,
+        branch: name,
+        kind: 'follow',
+        commit: tip,
+        follows: { since, asks: false },
+        checkName: checkNameFor(branch.catalog, environment),
+        pull: pull?.number ?? null,
+      });
+  }
+  await followed.put(key, { commit: tip });
+  if (isShown) await outdateStatus(bot, repo.ref);
+}

@@ -1,0 +1,104 @@
+// Where Argo CD or Flux stands with one target and one commit.
+import { shortCommit } from '../../common/plain-text.ts';
+import type { Target } from '../../config/app.ts';
+import type { Controllers, Located } from '../../status/controllers/locate.ts';
+import { controllerKindOf } from '../../status/controllers/locate.ts';
+export interface FollowedTarget {
+  readonly target: Target;
+  /** The commit changes the object that defines the app, which its parent must apply first. */
+  readonly redefined: boolean;
+  /** A HelmRelease names no commit, so its release must be newer than this time. */
+  readonly releasedAfter: number | null;
+}
+
+export interface FollowStanding {
+  /** `unseen`: the controller has not taken the commit. `left`: it will not by itself, or cannot be seen. */
+  readonly state: 'unseen' | 'left' | 'running' | 'settling' | 'succeeded' | 'failed';
+  readonly message: string;
+  readonly located: Located | null;
+  /** Whether its last attempt is of this commit, or of a later one. */
+  readonly tried: boolean;
+}
+
+export interface Following {
+  readonly controllers: Controllers;
+  readonly parents: ReadonlyMap<Target, Target>;
+  readonly commit: string;
+  /** The mark of the sync that wavegate has asked for, if it asks. */
+  readonly request: string | null;
+  has(commit: string | null): Promise<boolean>;
+}
+
+/** The clocks of the forge and of the cluster differ, and both give whole seconds. */
+const SKEW_MS = 5000;
+
+export async function standingWith(
+  following: Following,
+  { target, redefined, releasedAfter }: FollowedTarget,
+  asked = following.request,
+): Promise<FollowStanding> {
+  const { controllers, parents, has } = following;
+  const found = await controllers.locate(target);
+  const { tool, kind } = controllerKindOf(target);
+  const located = 'why' in found ? null : found;
+  const say = (state: FollowStanding['state'], message: string, tried = false): FollowStanding => ({
+    state,
+    message,
+    located,
+    tried,
+  });
+  const short = shortCommit(following.commit);
+  if ('why' in found && found.why === 'out-of-sight') return say('left', `Not followed: ${found.message}`);
+  const parent = parents.get(target);
+  const attempt = located?.reading.attempt;
+  const isRecent = releasedAfter === null || Date.parse(attempt?.at ?? '') >= releasedAfter - SKEW_MS;
+  const hasNoCommit = located !== null && located.own < 0;
+
+  if (parent && (redefined || hasNoCommit)) {
+    const above = await standingWith(
+      following,
+      { target: parent, redefined: false, releasedAfter: null },
+      null,
+    );
+    // A parent that waits for its children has applied them long before it is done.
+    const hasFailedSince =
+      hasNoCommit && above.tried && isRecent && attempt?.state === 'failed' && located.reading.current;
+    const isWritten =
+      above.tried &&
+      above.located?.reading.written.some(
+        ({ id, failed }) => !failed && id.name === target.app.discovery?.by.name,
+      );
+    if (!hasFailedSince && !isWritten && above.state !== 'settling' && above.state !== 'succeeded')
+      return say(
+        above.state === 'running' ? 'unseen' : above.state,
+        `${parent.app.name} has not applied its ${kind}. ${above.message}`,
+      );
+  } else if (hasNoCommit)
+    return say(
+      'left',
+      `Not followed: its ${kind} reads nothing from this repository, and no app applies it.`,
+    );
+  if ('why' in found) return say('unseen', found.message);
+
+  const { reading } = found;
+  const unseen = (): FollowStanding => {
+    if (reading.idle && (asked === null || tool === 'Flux'))
+      return say('left', `${tool} will not take ${short} by itself: ${reading.idle}.`);
+    const where = reading.applied ? ` It is at ${shortCommit(reading.applied)}.` : '';
+    return say('unseen', `${tool} has not picked up ${short}.${where} ${reading.problem ?? ''}`.trim());
+  };
+  if (asked !== null && reading.request !== asked) return unseen();
+  const tried =
+    Boolean(attempt) && (hasNoCommit ? reading.current && isRecent : await has(attempt?.commit ?? null));
+  if (tried && attempt?.state === 'running') return say('running', `${tool} is syncing.`, true);
+  if (tried && attempt?.state === 'failed' && (reading.current || tool !== 'Flux'))
+    return say('failed', `${tool} failed: ${attempt.message}`, true);
+  const isInPlace = hasNoCommit
+    ? reading.sync !== 'OutOfSync' && (tried || (reading.current && reading.sync === 'Synced'))
+    : tried || (await has(reading.applied));
+  if (!isInPlace || (redefined && !reading.current)) return unseen();
+  // Nothing differs from this commit, but the sync that brought it there broke off, as at a failed PostSync hook.
+  if (!tried && attempt?.state === 'failed')
+    return say('failed', `${tool}'s last sync failed: ${attempt.message}`);
+  return say(attempt?.state === 'running' ? 'running' : 'settling', `${tool} has applied it.`, tried);
+}

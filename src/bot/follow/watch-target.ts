@@ -1,0 +1,185 @@
+// Turns what a controller reports of one target into the events of a run.
+
+import { ApiError } from '../../cluster/errors.ts';
+import { formatDuration } from '../../common/duration.ts';
+import { lazy } from '../../common/memo.ts';
+import type { KubeObject } from '../../manifest/manifest.ts';
+import { podTemplatePath } from '../../manifest/pods.ts';
+import type { ResourceId } from '../../manifest/resource.ts';
+import { keyOf } from '../../manifest/resource.ts';
+import type { Redactor } from '../../masking/spans.ts';
+import type { StepId } from '../../plan/plan.ts';
+import { checkResource } from '../../policy/bounds.ts';
+import type { FailureReason, PlannedStep, StepResult, SyncEvent } from '../../progress/events.ts';
+import { createReporter } from '../../progress/reporter.ts';
+import { APPLICATION } from '../../status/controllers/argo.ts';
+import type { Located } from '../../status/controllers/locate.ts';
+import type { Reading } from '../../status/controllers/reading.ts';
+import { deployedBy, healthOf, redactorAt } from '../../status/controllers/status.ts';
+import { judgeObjects, survey } from '../../status/objects.ts';
+import type { Branch, Site } from '../../status/site.ts';
+import { promptly } from '../../status/site.ts';
+import { isWell } from '../../status/status.ts';
+import { failed, failure } from '../../sync/failure.ts';
+import { diagnose } from '../../sync/steps/diagnose.ts';
+import type { FollowedTarget, Following } from './standing.ts';
+import { standingWith } from './standing.ts';
+export interface Watch {
+  readonly site: Site;
+  readonly branch: Branch;
+  readonly following: Following;
+  /** Whether the time is up for a run that has made no progress for this long. */
+  isLate(timeoutMs: number): boolean;
+  progressed(): void;
+}
+
+type Written = Reading['written'][number];
+
+function isIn(step: PlannedStep, { id, phase }: Written): boolean {
+  // A hook's name may be generated from the one in Git.
+  return (
+    step.phase === phase &&
+    step.resources.some(
+      (it) => it.kind === id.kind && (it.name === id.name || (it.hook && id.name.startsWith(it.name))),
+    )
+  );
+}
+
+async function look({ site }: Watch, located: Located, more: readonly ResourceId[]) {
+  const { destination, kind, reading } = located;
+  if (destination === null) return { ...healthOf(reading, []), explain: async () => [] };
+  const { cluster, state } = await promptly(destination, site.reach(destination));
+  const allowed = more.filter(
+    (id) => id.kind !== 'Secret' && (!site.bounds || checkResource(site.bounds, destination, id).allowed),
+  );
+  const workloads = (await deployedBy(site, located)).filter((id) =>
+    podTemplatePath(id as KubeObject & ResourceId),
+  );
+  const ids = [...new Map([...allowed, ...workloads].map((id) => [keyOf(id), id])).values()];
+  const seen = await survey(cluster, state, ids);
+  const { resources } = judgeObjects(ids, seen, site.assessor, kind !== APPLICATION);
+  const objectOf = (id: ResourceId): KubeObject | null => {
+    const object = seen.get(id);
+    return object instanceof ApiError ? null : object;
+  };
+  const blocking = resources
+    .filter(({ health }) => health !== null && !isWell(health))
+    .map(({ apiVersion, kind: its, namespace, name, health, message }) => ({
+      resource: { apiVersion, kind: its, namespace, name },
+      status: health ?? 'Unknown',
+      message,
+    }));
+  return {
+    ...healthOf(reading, resources),
+    explain: (redact: Redactor) => diagnose({ cluster, redact }, blocking, objectOf),
+  };
+}
+
+/** Gives a function that looks once more, and is true when the run has ended. */
+export function watchTarget(
+  watch: Watch,
+  followed: FollowedTarget,
+  steps: readonly PlannedStep[],
+  onEvent: (event: SyncEvent) => void,
+) {
+  const { site, branch, following } = watch;
+  const { target } = followed;
+  const reporter = createReporter({ target }, site.clock, onEvent);
+  const main = steps.filter(({ phase }) => phase !== 'SyncFail');
+  const redactor = lazy(() => redactorAt(branch, target, following.commit));
+  let [position, startedAt, said] = [-1, 0, ''];
+  const idAt = (index: number): StepId => ({
+    phase: main[index]?.phase ?? 'Sync',
+    wave: main[index]?.wave ?? 0,
+  });
+  const finishStep = (result: StepResult): void => {
+    if (position >= 0)
+      reporter.emit({ type: 'step-finished', ...idAt(position), result, ms: site.clock.now() - startedAt });
+  };
+  function goTo(index: number, ran: (step: PlannedStep) => boolean): void {
+    for (const [next, step] of main.entries()) {
+      if (next <= position || next > index || !ran(step)) continue;
+      finishStep('succeeded');
+      [position, startedAt] = [next, site.clock.now()];
+      reporter.emit({ type: 'step-started', ...idAt(next) });
+      watch.progressed();
+    }
+  }
+  async function fail(
+    reason: FailureReason,
+    message: string,
+    located: Located | null,
+    written: readonly Written[],
+  ): Promise<true> {
+    const redact = await redactor();
+    const culprits = written.filter(({ failed }) => failed);
+    const seen =
+      located && reason !== 'error'
+        ? await look(
+            watch,
+            located,
+            culprits.map(({ id }) => id),
+          ).catch(() => null)
+        : null;
+    const blockers = (await seen?.explain(redact)) ?? [];
+    const refusals = culprits
+      .filter(({ id }) => !blockers.some(({ resource }) => keyOf(resource) === keyOf(id)))
+      .map(({ id, message: why }) => ({ resource: id, message: redact(why) }));
+    finishStep('failed');
+    reporter.finish(
+      failed(
+        failure(reason, redact(message), { step: position < 0 ? null : idAt(position), blockers, refusals }),
+      ),
+    );
+    return true;
+  }
+
+  return async (): Promise<boolean> => {
+    const { state, message, located, tried } = await standingWith(following, followed);
+    const written = (tried && located?.reading.written) || [];
+    const isLate = watch.isLate(target.app.timeoutMs);
+    if (state === 'left') {
+      reporter.finish({ result: 'cancelled', message: (await redactor())(message), failure: null });
+      return true;
+    }
+    // Without a sync of this commit, or without a list of what it wrote, no hook is known to have run.
+    const ran = (step: PlannedStep): boolean =>
+      written.some((it) => isIn(step, it)) ||
+      step.resources.some(({ hook }) => !hook) ||
+      (tried && located?.kind !== APPLICATION);
+    const reached = main.findLastIndex((step) => written.some((it) => isIn(step, it)));
+    const broken = main.findIndex((step) => written.some((it) => it.failed && isIn(step, it)));
+    if (tried || state === 'settling')
+      goTo(
+        state === 'settling' ? main.length : broken >= 0 ? broken : Math.max(reached, 0),
+        state === 'settling' ? ran : () => true,
+      );
+    if (state === 'failed') return fail('unhealthy', message, located, written);
+    let waitingFor = message;
+    if (state === 'settling' && located) {
+      const { health, message: why } = await look(watch, located, []);
+      waitingFor = `${located.kind.tool} has applied it, and it is ${health}. ${why}`.trim();
+      if (health === 'Degraded' && located.reading.current)
+        return fail('unhealthy', waitingFor, located, written);
+      if (isWell(health)) {
+        finishStep('succeeded');
+        reporter.finish({
+          result: 'succeeded',
+          message: `Healthy, as ${located.kind.tool} applied it.`,
+          failure: null,
+        });
+        return true;
+      }
+    }
+    if (isLate)
+      return fail(
+        state === 'unseen' ? 'error' : 'timeout',
+        `${waitingFor} Waited for ${formatDuration(target.app.timeoutMs)}.`,
+        located,
+        written,
+      );
+    if (waitingFor !== said) reporter.emit({ type: 'blocked', message: (await redactor())(waitingFor) });
+    said = waitingFor;
+    return false;
+  };
+}

@@ -1,0 +1,164 @@
+// Creates or updates one pull request's instance of a preview environment.
+import { unique } from '../../common/collections.ts';
+import { shortCommit } from '../../common/plain-text.ts';
+import { listOf, plural } from '../../common/words.ts';
+import type { Target } from '../../config/app.ts';
+import { fillText } from '../../config/placeholders.ts';
+import type { Instance } from '../../config/previews.ts';
+import { instanceConfig, instanceName } from '../../config/previews.ts';
+import type { Environment } from '../../config/repo-config.ts';
+import { declaredTargets } from '../../config/targets.ts';
+import type { PullRequest, RepoRef } from '../../forge/forge.ts';
+import { stateKey } from '../../forge/forge.ts';
+import { annotationOf } from '../../manifest/manifest.ts';
+import type { ResourceId } from '../../manifest/resource.ts';
+import { checkResource } from '../../policy/bounds.ts';
+import type { EnvironmentRecord } from '../../state/record.ts';
+import { environmentRecord, listEnvironmentRecords } from '../../state/stored.ts';
+import type { Rollout } from '../../store/rollouts.ts';
+import type { Bot } from '../bot.ts';
+import { timeOf } from '../bot.ts';
+import { clustersFor } from '../clusters.ts';
+import { Refused } from '../commands/request.ts';
+import type { Repo } from '../repo.ts';
+import { haltRollouts, queueRollout } from '../rollout/queue.ts';
+import { register } from '../state.ts';
+/** On a Namespace that an instance has made. No other is ever used or deleted by one. */
+export const PREVIEW_MARK = 'wavegate.io/preview';
+
+export const namespaceId = (name: string): ResourceId => ({
+  apiVersion: 'v1',
+  kind: 'Namespace',
+  namespace: null,
+  name,
+});
+export const previewMarkOf = ({
+  repository,
+  environment,
+}: Pick<EnvironmentRecord, 'repository' | 'environment'>): string => `${repository} ${environment}`;
+
+export interface PreviewWish {
+  readonly cause: string;
+  readonly actor: string | null;
+  readonly byLabel: boolean;
+  readonly base: string;
+  readonly reply: NonNullable<Rollout['reply']>;
+}
+
+/** Gives a function that makes the instance on one cluster, once nothing speaks against it there. */
+async function admitOn(
+  bot: Bot,
+  repo: Repo,
+  pattern: Environment,
+  instance: Instance,
+  name: string,
+  byLabel: boolean,
+): Promise<() => Promise<void>> {
+  const { cluster, state } = await bot.clusters.reach(repo.project, name);
+  const { key: repository } = await repo.identityIn(name);
+  const environment = instanceName(instance);
+  const all = await listEnvironmentRecords(state, repository);
+  const own = all.find((it) => it.environment === environment);
+  const others = all.flatMap(({ preview }) =>
+    preview?.of === instance.of && preview.pull !== instance.pull ? [preview.pull] : [],
+  );
+  if (own?.hold)
+    throw new Refused('The last instance is still being removed. Comment again once it is gone.');
+  if (!own && others.length >= (pattern.preview?.limit ?? 0))
+    throw new Refused(
+      `${pattern.name} is at its limit of ${plural(others.length, 'instance')}, for the pull requests ${listOf(others.map(String), 10)}. Close one, then comment again.`,
+    );
+  const here = (targets: readonly Target[]): string[] =>
+    unique(targets.filter((it) => it.cluster === name).map(({ app }) => app.namespace));
+  const namespaces = here(
+    declaredTargets(instanceConfig(repo.authority, instance), clustersFor(bot.config, repo.project)),
+  );
+  const lasting = here(
+    repo.defaultTip ? (await repo.deployable(repo.info.defaultBranch).asBase(repo.defaultTip)).targets : [],
+  );
+  const mark = previewMarkOf({ repository, environment });
+  const missing: string[] = [];
+  for (const namespace of namespaces) {
+    const verdict = repo.project && checkResource(repo.project, name, namespaceId(namespace));
+    if (verdict && !verdict.allowed) throw new Refused(verdict.message);
+    const live = await cluster.get(namespaceId(namespace));
+    if (lasting.includes(namespace) || (live && annotationOf(live, PREVIEW_MARK) !== mark))
+      throw new Refused(
+        `The namespace ${namespace} on ${name} is not this preview's own, so it is left alone.`,
+      );
+    if (!live) missing.push(namespace);
+  }
+  return async () => {
+    // The record goes first, so that nothing exists which the clean-up does not know of.
+    await environmentRecord(state, repository, environment).update((record) => ({
+      ...record,
+      preview: {
+        ...instance,
+        at: timeOf(bot),
+        byLabel: byLabel && (record.preview?.byLabel ?? true),
+        namespaces: unique([...(record.preview?.namespaces ?? []), ...namespaces]),
+      },
+    }));
+    await register(bot, repo, name);
+    for (const namespace of missing)
+      await cluster.create({
+        apiVersion: 'v1',
+        kind: 'Namespace',
+        metadata: { name: namespace, annotations: { [PREVIEW_MARK]: mark } },
+      });
+  };
+}
+
+/** One at a time for a repository, so that the limit holds and no instance is made while it is removed. */
+export async function withPreviewLock<T>(bot: Bot, ref: RepoRef, work: () => Promise<T>): Promise<T> {
+  for (;;) {
+    const lock = await bot.store.lock(`previews ${stateKey(ref)}`, bot.config.leaseMs);
+    if (lock) return work().finally(() => lock.release());
+    await bot.clock.sleep(100, bot.stop);
+  }
+}
+
+/** Throws Refused if the instance may not exist. */
+export function deployPreview(
+  bot: Bot,
+  repo: Repo,
+  pattern: Environment,
+  pull: PullRequest,
+  wish: PreviewWish,
+): Promise<Rollout> {
+  const instance = { of: pattern.name, pull: pull.number };
+  const environment = instanceName(instance);
+  return withPreviewLock(bot, repo.ref, async () => {
+    const makers = await Promise.all(
+      repo.clustersOf(pattern).map((name) => admitOn(bot, repo, pattern, instance, name, wish.byLabel)),
+    );
+    for (const make of makers) await make();
+    const halt = { reason: 'superseded', by: shortCommit(pull.head) } as const;
+    await haltRollouts(
+      bot,
+      repo.ref,
+      halt,
+      (old) => old.environment === environment && old.commit !== pull.head,
+    );
+    return queueRollout(bot, wish.cause, {
+      repo: repo.ref,
+      environment,
+      branch: repo.branchOf(pattern),
+      kind: 'sync',
+      commit: pull.head,
+      actor: wish.actor,
+      pull: pull.number,
+      preMerge: { number: pull.number, base: wish.base, headRef: pull.headRef, changed: [] },
+      preview: instance,
+      checkName: pattern.name,
+      address:
+        pattern.preview?.url &&
+        fillText(pattern.preview.url, {
+          environment: pattern.name,
+          cluster: repo.clustersOf(pattern)[0] ?? null,
+          pull: pull.number,
+        }),
+      reply: wish.reply,
+    });
+  });
+}

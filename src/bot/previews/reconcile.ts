@@ -1,0 +1,225 @@
+// Compares a pull request's instances with what it asks for now. The clusters know the instances, so no event can be lost.
+
+import { groupBy, unique } from '../../common/collections.ts';
+import { formatDuration } from '../../common/duration.ts';
+import { shortCommit } from '../../common/plain-text.ts';
+import { instanceName } from '../../config/previews.ts';
+import type { Environment } from '../../config/repo-config.ts';
+import { EMPTY_CONFIG } from '../../config/repo-config.ts';
+import type { PullRequest, RepoRef } from '../../forge/forge.ts';
+import { stateKey } from '../../forge/forge.ts';
+import { checkCommand } from '../../policy/permissions.ts';
+import { text } from '../../report/writers/markdown.ts';
+import type { EnvironmentRecord } from '../../state/record.ts';
+import { lastAttempt } from '../../state/revisions.ts';
+import { listEnvironmentRecords, listTargetRecords } from '../../state/stored.ts';
+import { promptly } from '../../status/site.ts';
+import { reviewId } from '../../store/reviews.ts';
+import type { Bot } from '../bot.ts';
+import { forgeOf, timeOf } from '../bot.ts';
+import { clustersFor } from '../clusters.ts';
+import { Refused } from '../commands/request.ts';
+import { commentEntry, post } from '../post.ts';
+import type { Repo } from '../repo.ts';
+import { openRepo } from '../repo.ts';
+import { approvalsOf } from '../review/pull.ts';
+import { outdateStatus } from '../status/view.ts';
+import { deployPreview, withPreviewLock } from './deploy.ts';
+import { removeInstance } from './remove.ts';
+
+const AGAIN_MS = 1500;
+const SLOWEST_AGAIN_MS = 60_000;
+
+interface Found {
+  readonly cluster: string;
+  readonly record: EnvironmentRecord;
+  readonly preview: NonNullable<EnvironmentRecord['preview']>;
+}
+
+/** On all of the project's clusters, since the config may no longer name the preview. One that is away is asked next time. */
+async function instancesOf(bot: Bot, repo: Repo): Promise<Found[]> {
+  const lists = clustersFor(bot.config, repo.project).map(async ({ name: cluster }) => {
+    const list = async () =>
+      listEnvironmentRecords(
+        (await bot.clusters.reach(repo.project, cluster)).state,
+        (await repo.identityIn(cluster)).key,
+      );
+    const records = await promptly(cluster, list()).catch(() => []);
+    return records.flatMap((record) =>
+      record.preview ? [{ cluster, record, preview: record.preview }] : [],
+    );
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+const patternsOf = (repo: Repo): Environment[] =>
+  repo.project ? repo.authority.environments.filter(({ preview }) => preview) : [];
+const isLabelled = ({ preview }: Environment, pull: PullRequest): boolean =>
+  pull.labels.some((it) => it.toLowerCase() === preview?.label?.toLowerCase());
+
+export async function pullsWithPreviews(bot: Bot, repo: Repo): Promise<number[]> {
+  const labelled = patternsOf(repo).filter(({ preview }) => preview?.label);
+  const open = labelled.length > 0 ? await repo.api.openPullRequests() : [];
+  const found = repo.authority === EMPTY_CONFIG ? [] : await instancesOf(bot, repo);
+  return unique([
+    ...found.map(({ preview }) => preview.pull),
+    ...open.filter((pull) => labelled.some((it) => isLabelled(it, pull))).map(({ number }) => number),
+  ]);
+}
+
+function whyRemoved(
+  bot: Bot,
+  { record, preview }: Found,
+  pattern: Environment | undefined,
+  pull: PullRequest | null,
+): string | null {
+  if (record.hold) return record.hold.reason;
+  if (pull?.state !== 'open') return `the pull request is ${pull?.state ?? 'gone'}`;
+  if (!pattern?.preview) return 'the config no longer has it';
+  if (preview.byLabel && !isLabelled(pattern, pull)) return 'its label was taken off';
+  const { ttlMs } = pattern.preview;
+  return bot.clock.now() > Date.parse(preview.at) + ttlMs
+    ? `it had no update for ${formatDuration(ttlMs)}`
+    : null;
+}
+
+const placeOf = (of: string, number: number) =>
+  ({ thread: { kind: 'pull', number }, marker: `preview-${of}` }) as const;
+const doneMark = (repo: Repo, of: string, pull: PullRequest): string =>
+  `preview ${stateKey(repo.ref)} ${of} ${pull.number} ${pull.head}`;
+
+async function remove(
+  bot: Bot,
+  repo: Repo,
+  found: readonly Found[],
+  why: string,
+  pull: PullRequest | null,
+): Promise<void> {
+  const [first] = found;
+  if (!first) return;
+  const { of, pull: number } = first.preview;
+  const { environment, hold } = first.record;
+  // Its label must not bring an expired instance straight back.
+  if (pull?.state === 'open' && why.startsWith('it had no update'))
+    await bot.store.marks.put(doneMark(repo, of, pull), {});
+  const left = await withPreviewLock(bot, repo.ref, () =>
+    Promise.all(found.map(({ cluster, record }) => removeInstance(bot, repo, cluster, record, why))),
+  );
+  if (left.includes(null)) {
+    const waitedMs = hold ? bot.clock.now() - Date.parse(hold.at) : 0;
+    return bot.store.jobs.later(
+      { type: 'preview', repo: repo.ref, number },
+      Math.min(AGAIN_MS + waitedMs / 5, SLOWEST_AGAIN_MS),
+    );
+  }
+  const description = [
+    `The preview ${environment} is removed, because ${why}.`,
+    ...left.flatMap((it) => it ?? []),
+  ].join(' ');
+  const { thread, marker } = placeOf(of, number);
+  const last = (await bot.store.rollouts.recent(repo.ref, 200)).find(
+    (it) => it.environment === environment && it.begun,
+  );
+  const commit = last?.commit ?? pull?.head;
+  const deployment = commit &&
+    repo.forge.capabilities.deployments && {
+      key: last ? `${last.id}-${last.attempt}` : `${environment}-removed`,
+      environment,
+      commit,
+      on: { pull: number },
+      state: 'removed' as const,
+      description,
+      url: null,
+      preview: { address: null },
+    };
+  await post(bot, repo.ref, [
+    commentEntry(thread, marker, text(description)),
+    ...(deployment ? [{ lane: 'result', write: { type: 'deployment', deployment } } as const] : []),
+  ]);
+  await outdateStatus(bot, repo.ref);
+  // It may have been opened again meanwhile.
+  if (pull?.state === 'open')
+    await bot.store.jobs.later({ type: 'preview', repo: repo.ref, number }, AGAIN_MS);
+}
+
+async function update(
+  bot: Bot,
+  repo: Repo,
+  pattern: Environment,
+  pull: PullRequest,
+  found: readonly Found[],
+): Promise<void> {
+  const environment = instanceName({ of: pattern.name, pull: pull.number });
+  const [first] = found;
+  const isWanted =
+    first || (isLabelled(pattern, pull) && !(await bot.store.marks.get(doneMark(repo, pattern.name, pull))));
+  const stored = await bot.store.reviews.get(reviewId(repo.ref, pull.number));
+  if (
+    !isWanted ||
+    pull.fromFork ||
+    repo.branchOf(pattern) !== pull.baseBranch ||
+    stored?.head !== pull.head ||
+    !stored.base
+  )
+    return;
+  if (first) {
+    const last = (await bot.store.rollouts.recent(repo.ref, 200)).find(
+      (it) => it.environment === environment,
+    );
+    const { state } = await bot.clusters.reach(repo.project, first.cluster);
+    // After a loss of Redis the records tell whether it has had this head.
+    const attempts = last
+      ? []
+      : (await listTargetRecords(state, first.record.repository))
+          .filter(({ owner }) => owner.environment === environment)
+          .map(lastAttempt);
+    if (
+      last?.commit === pull.head ||
+      (attempts.some((it) => it?.commit === pull.head) && attempts.every((it) => it?.result !== 'unfinished'))
+    )
+      return;
+  }
+  const reply = placeOf(pattern.name, pull.number);
+  const approvals = pattern.commands.approvals > 0 ? await approvalsOf(repo.api, pull) : 0;
+  // Who may have an instance was settled by the command or the label. What it may run is judged for each push.
+  const facts = {
+    role: 'admin',
+    inTeam: true,
+    approvals,
+    planPassing: !stored.review.blocking,
+    pull: 'open',
+    fromFork: false,
+  } as const;
+  const verdict = checkCommand({ ...pattern.commands, beforeMerge: true }, facts, 'deploy');
+  try {
+    if (!verdict.allowed) throw new Refused(verdict.message);
+    const wish = {
+      cause: `preview ${pull.head} ${timeOf(bot)}`,
+      actor: null,
+      byLabel: true,
+      base: stored.base,
+      reply,
+    };
+    await deployPreview(bot, repo, pattern, pull, wish);
+  } catch (error) {
+    if (!(error instanceof Refused)) throw error;
+    const body = text(`The preview ${environment} does not have ${shortCommit(pull.head)}. ${error.message}`);
+    await post(bot, repo.ref, [commentEntry(reply.thread, reply.marker, body)]);
+  }
+}
+
+export async function reconcilePreviews(bot: Bot, ref: RepoRef, number: number): Promise<void> {
+  const pull = await forgeOf(bot, ref).repo(ref).pullRequest(number);
+  const repo = await openRepo(bot, ref);
+  const byPattern = groupBy(
+    (await instancesOf(bot, repo)).filter(({ preview }) => preview.pull === number),
+    ({ preview }) => preview.of,
+  );
+  for (const name of unique([...byPattern.keys(), ...patternsOf(repo).map((it) => it.name)])) {
+    const pattern = patternsOf(repo).find((it) => it.name === name);
+    const found = byPattern.get(name) ?? [];
+    const why = found.map((it) => whyRemoved(bot, it, pattern, pull)).find(Boolean);
+    if (why) await remove(bot, repo, found, why, pull);
+    else if (pattern && pull?.state === 'open') await update(bot, repo, pattern, pull, found);
+  }
+}

@@ -1,0 +1,123 @@
+// What the environments' gates will do with a change: holds, pins and promotion.
+
+import type { Catalog } from '../../catalog/catalog.ts';
+import { unique } from '../../common/collections.ts';
+import { formatDuration } from '../../common/duration.ts';
+import { memo } from '../../common/memo.ts';
+import { listOf } from '../../common/words.ts';
+import { keyOfTarget, targetKey } from '../../config/app.ts';
+import { traitsOf } from '../../config/appliers.ts';
+import { stateKey } from '../../forge/forge.ts';
+import type { ReviewNote } from '../../review/notes.ts';
+import type { Review, ReviewedTarget } from '../../review/review.ts';
+import { assessFailure } from '../../risk/assess.ts';
+import type { Risk } from '../../risk/risk.ts';
+import type { EnvironmentRecord, Hold } from '../../state/record.ts';
+import { holdOn } from '../../state/record.ts';
+import type { Bot } from '../bot.ts';
+import type { Repo } from '../repo.ts';
+import { promotionJudge, promotionOf } from '../rollout/gates/promotion.ts';
+import { ownTargets, rolloutTargetOf } from '../rollout/targets.ts';
+import { holdOf, isAuthorised, readEnvironment, recordIfReadable } from '../state.ts';
+
+type Planned = Pick<Review, 'targets' | 'environments'>;
+
+/** From the cluster, or from the last status if that cannot be read. */
+async function holdFor(
+  bot: Bot,
+  repo: Repo,
+  target: ReviewedTarget,
+  read: (place: string) => Promise<EnvironmentRecord | null>,
+): Promise<Pick<Hold, 'by' | 'reason'> | null> {
+  const record = await read(`${target.environment} ${target.cluster}`);
+  if (record) return holdOn(record, target.app);
+  const { targets = [] } = (await bot.store.snapshots.get(stateKey(repo.ref))) ?? {};
+  const hold = targets.find((it) => targetKey(it) === targetKey(target))?.hold;
+  return hold ? { by: hold.actor, reason: hold.reason } : null;
+}
+
+/** A merge passes a pinned or held app by. Argo CD and Flux would not, so there a hold blocks the merge. */
+export async function holdsAndPins(
+  bot: Bot,
+  repo: Repo,
+  branch: string,
+  { targets, environments }: Planned,
+): Promise<{ notes: ReviewNote[]; risks: Risk[] }> {
+  const read = memo((place: string) => {
+    const [environment = '', cluster = ''] = place.split(' ');
+    return holdOf(bot, repo, environment, cluster)
+      .then((stored) => stored.read())
+      .catch(() => null);
+  });
+  const [notes, risks]: [ReviewNote[], Risk[]] = [[], []];
+  for (const { name, onMerge } of environments) {
+    const environment = repo.environments.find((it) => it.name === name);
+    if (!environment || repo.branchOf(environment) !== branch) continue;
+    const here = targets.filter((it) => it.environment === name && isAuthorised(repo, it));
+    const holds = await Promise.all(here.map((target) => holdFor(bot, repo, target, read)));
+    const held = here.filter((_, index) => holds[index]);
+    const own = onMerge === 'sync' ? here.filter((it) => !traitsOf(it).external) : [];
+    const records = await Promise.all(own.map((target) => recordIfReadable(bot, repo, target)));
+    const marked = {
+      pinned: unique(records.flatMap((record) => (record?.pin ? [record.owner.app] : []))),
+      held: unique(held.filter((it) => own.includes(it)).map(({ app }) => app)),
+    };
+    for (const kind of ['pinned', 'held'] as const)
+      if (marked[kind].length > 0) notes.push({ kind, environment: name, names: marked[kind] });
+    const blocked = held.filter((it) => traitsOf(it).external && it.status !== 'unchanged');
+    const hold = holds[here.findIndex((it) => blocked.includes(it))];
+    if (!hold) continue;
+    const finding = {
+      title: `${name} is on hold`,
+      message: `Argo CD or Flux would deploy this to ${listOf(unique(blocked.map(({ app }) => app)), 5)} in ${name}, which ${hold.by} has held: ${hold.reason}`,
+      fix: `Wait for /release ${name}.`,
+      place: null,
+    };
+    risks.push(...assessFailure('environment-held', finding, repo.authority.rules));
+  }
+  return { notes, risks };
+}
+
+/** The verdict that promotion will reach after the merge, if the earlier environments take the change well. */
+export async function promotionNotes(
+  bot: Bot,
+  repo: Repo,
+  branch: string,
+  merged: Catalog,
+  commit: string,
+  { targets }: Planned,
+): Promise<ReviewNote[]> {
+  const notes: ReviewNote[] = [];
+  const changed = new Set(targets.filter(({ status }) => status !== 'unchanged').map(targetKey));
+  for (const environment of repo.environments.filter(
+    (it) => it.after.length > 0 && repo.branchOf(it) === branch,
+  )) {
+    const due = ownTargets(merged, environment.name).filter((it) => changed.has(keyOfTarget(it)));
+    const states = due.length > 0 ? await readEnvironment(bot, repo, environment) : [];
+    const judge = promotionJudge({ bot, repo, branch }, environment);
+    const verdicts = new Map<string, ReviewNote>();
+    for (const target of due) {
+      const found = await judge(rolloutTargetOf({ bot, repo, states, branch }, merged, target, commit)).catch(
+        () => [],
+      );
+      const getsIt = (name: string): boolean =>
+        targets.some((it) => it.environment === name && changed.has(targetKey(it)));
+      const promotion = promotionOf(target.app.name, found, environment.soakMs, getsIt);
+      if (promotion.state === 'ready') continue;
+      const soak =
+        promotion.state === 'waiting' && promotion.until === null && environment.soakMs > 0
+          ? ` Then it soaks for ${formatDuration(environment.soakMs)}.`
+          : '';
+      const reason = promotion.message + soak;
+      verdicts.set(`${target.app.name} ${reason}`, {
+        kind: 'promotion',
+        environment: environment.name,
+        app: target.app.name,
+        blocked: promotion.state === 'blocked',
+        reason,
+      });
+    }
+    notes.push(...[...verdicts.values()].slice(0, 10));
+  }
+  return notes;
+}

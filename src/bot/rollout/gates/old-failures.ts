@@ -1,0 +1,75 @@
+// One team's trouble from an earlier commit is no verdict on another team's merge.
+
+import { unique } from '../../../common/collections.ts';
+import { memo } from '../../../common/memo.ts';
+import type { Target } from '../../../config/app.ts';
+import { idOf, keyOfTarget, targetKey } from '../../../config/app.ts';
+import type { RunProgress } from '../../../progress/run-progress.ts';
+import { hasStartedStep } from '../../../progress/run-progress.ts';
+import { touchedTargets } from '../../../review/changes/touched.ts';
+import { lastAttempt } from '../../../state/revisions.ts';
+import { failure } from '../../../sync/failure.ts';
+import type { Reconciliation } from '../context.ts';
+import { outcomeOf } from '../prepare-run.ts';
+import { skip } from '../skip.ts';
+import type { RolloutTarget } from '../targets.ts';
+
+const isTroubled = (run: RunProgress | undefined): boolean =>
+  Boolean(run?.outcome && (run.outcome.failure || run.outcome.result === 'cancelled'));
+
+/** Sets aside each target that was in trouble before, that nothing has changed since, and of which nothing ran now. */
+export async function setAsideOldFailures(
+  { bot, repo, tracker, skipped }: Reconciliation,
+  items: readonly RolloutTarget[],
+): Promise<void> {
+  const { rollout } = tracker;
+  const troubled = items.filter((item) => {
+    const run = tracker.runOf(idOf(item.target));
+    return skipped.get(item)?.reason === 'had-failed' || (isTroubled(run) && !hasStartedStep(run));
+  });
+  if (!rollout.automatic || troubled.length === 0) return;
+  const recent = await bot.store.rollouts.recent(repo.ref, 10);
+  const before = recent.find(
+    (it) =>
+      it.environment === rollout.environment &&
+      it.automatic &&
+      it.commit !== rollout.commit &&
+      it.endedAt &&
+      it.runs.length > 0 &&
+      it.state !== 'superseded',
+  );
+  const changedSince = memo(async (commit: string) => {
+    if (!(await repo.isBefore(commit, rollout.commit).catch(() => false))) return new Set<string>();
+    const history = repo.deployable(rollout.branch);
+    const [base, head] = await Promise.all([history.asBase(commit), history.asBase(rollout.commit)]);
+    const select = ({ environment }: Target): boolean => environment === rollout.environment;
+    return new Set(
+      (await touchedTargets({ base, head, renderer: repo.workspace(rollout.branch).renderer, select })).map(
+        keyOfTarget,
+      ),
+    );
+  });
+  for (const item of troubled) {
+    const key = keyOfTarget(item.target);
+    const last = skipped.get(item)?.reason === 'had-failed' ? lastAttempt(item.record) : null;
+    const since = last
+      ? last.pull === null && last.commit
+      : isTroubled(before?.runs.find((run) => targetKey(run) === key)) && before?.commit;
+    const changed = since ? await changedSince(since) : new Set();
+    if (changed.size === 0 || changed.has(key)) continue;
+    const why = tracker.runOf(idOf(item.target))?.outcome?.message ?? '';
+    const { name } = item.target.app;
+    skipped.set(item, skip('set-aside', why));
+    tracker.changeRun(idOf(item.target), (run) => ({
+      ...run,
+      steps: [],
+      outcome: outcomeOf('skipped', why, run.outcome?.failure ?? failure('error', why)),
+    }));
+    tracker.update({
+      notes: unique([
+        ...tracker.rollout.notes,
+        `${name} is still behind from an earlier commit, and this one does not change it. ${why}`,
+      ]),
+    });
+  }
+}

@@ -1,0 +1,52 @@
+// Holds and promotion, app by app. A run that is withheld is cancelled, and the catch-up takes it up again.
+
+import { idOf } from '../../../config/app.ts';
+import type { Environment } from '../../../config/repo-config.ts';
+import type { FailureReason } from '../../../progress/events.ts';
+import { endRun, hasStartedStep } from '../../../progress/run-progress.ts';
+import { ROLLOUT_KINDS } from '../../../state/kinds.ts';
+import { holdOn } from '../../../state/record.ts';
+import { failure } from '../../../sync/failure.ts';
+import type { Reconciliation } from '../context.ts';
+import { outcomeOf } from '../prepare-run.ts';
+import { isQuiet } from '../queue.ts';
+import type { RolloutTarget } from '../targets.ts';
+import type { Promotion } from './promotion.ts';
+import { promotionJudge, promotionOf } from './promotion.ts';
+export type Delays = ReadonlyMap<RolloutTarget, Extract<Promotion, { state: 'waiting' }>>;
+
+/** Ends the runs that may not go, and gives those that must wait. */
+export async function withhold(
+  reconciliation: Reconciliation,
+  environment: Environment,
+  open: readonly RolloutTarget[],
+): Promise<Delays> {
+  const { bot, repo, tracker } = reconciliation;
+  const { rollout } = tracker;
+  const delays = new Map<RolloutTarget, Extract<Promotion, { state: 'waiting' }>>();
+  if (!ROLLOUT_KINDS[rollout.kind].goesForward || rollout.override !== undefined) return delays;
+  // Asked first: a rollout that ends between this and the reading of the records has its result in them.
+  const others = environment.after.length > 0 ? await bot.store.rollouts.open(repo.ref) : [];
+  const isUnderWay = (name: string): boolean =>
+    others.some((other) => other.environment === name && !isQuiet(other));
+  const judge = promotionJudge({ bot, repo, branch: rollout.branch }, environment);
+  for (const item of open.filter(({ target }) => !hasStartedStep(tracker.runOf(idOf(target))))) {
+    const { name } = item.target.app;
+    const end = (reason: FailureReason, message: string): void =>
+      tracker.changeRun(idOf(item.target), (run) =>
+        endRun(run, outcomeOf('cancelled', message, failure(reason, message))),
+      );
+    const hold = item.cluster && holdOn(item.cluster, name);
+    if (hold) {
+      end(
+        'held',
+        `Not deployed: ${item.cluster?.hold ? environment.name : name} is held by ${hold.by}: ${hold.reason}`,
+      );
+      continue;
+    }
+    const promotion = promotionOf(name, await judge(item), environment.soakMs, isUnderWay);
+    if (promotion.state === 'blocked') end('not-promoted', promotion.message);
+    if (promotion.state === 'waiting') delays.set(item, promotion);
+  }
+  return delays;
+}

@@ -1,0 +1,38 @@
+import { messageOf } from '../../common/errors.ts';
+import type { Arrival } from '../../status/arrival.ts';
+import { judgeArrival } from '../../status/arrival.ts';
+import { selectStatuses } from '../../status/read.ts';
+import type { JobOf } from '../../store/jobs.ts';
+import type { Bot } from '../bot.ts';
+import { branchAt, openQuietly } from './refresh.ts';
+import { viewStatus } from './view.ts';
+
+const PATIENCE_MS = 8000;
+
+async function arrivalFor(
+  bot: Bot,
+  { repo: ref, environment, commit: typed, app }: JobOf<'arrival'>,
+): Promise<Arrival> {
+  const repo = await openQuietly(bot, ref, [typed]);
+  const commit = await repo.mirror.resolve(typed);
+  if (!commit) return { state: 'waiting', message: `The repository has no commit ${typed}.` };
+  const configured = repo.authority.environments.find(({ name }) => name === environment);
+  const branch = await branchAt(
+    repo,
+    configured ? repo.branchOf(configured) : repo.info.defaultBranch,
+    commit,
+  );
+  const targets = await viewStatus(bot, ref, PATIENCE_MS, true);
+  if (!targets) return { state: 'waiting', message: 'The clusters have not been read yet.' };
+  return judgeArrival(
+    { git: repo.mirror, branch, commit, named: app !== undefined },
+    selectStatuses(targets, { environment, app }),
+  );
+}
+
+export async function answerArrival(bot: Bot, job: JobOf<'arrival'>): Promise<void> {
+  const arrival = await arrivalFor(bot, job).catch(
+    (error: unknown): Arrival => ({ state: 'waiting', message: messageOf(error) }),
+  );
+  await bot.store.arrivals.put(job.id, arrival);
+}

@@ -1,0 +1,147 @@
+// Reads a repository's status from the clusters, and keeps it in Redis for every view. One job does so at a time.
+
+import { unique } from '../../common/collections.ts';
+import { targetKey } from '../../config/app.ts';
+import type { RepoRef } from '../../forge/forge.ts';
+import { stateKey } from '../../forge/forge.ts';
+import type { HealthAssessor } from '../../health/health.ts';
+import type { RunProgress } from '../../progress/run-progress.ts';
+import { wordsOf } from '../../report/document.ts';
+import { driftLine } from '../../report/resource-lines.ts';
+import type { Owner } from '../../state/owner.ts';
+import { ownerFor } from '../../state/owner.ts';
+import type { StatusQuery } from '../../status/read.ts';
+import { readStatus, selectStatuses } from '../../status/read.ts';
+import type { Branch, Site } from '../../status/site.ts';
+import type { TargetStatus } from '../../status/status.ts';
+import type { Rollout } from '../../store/rollouts.ts';
+import type { Bot } from '../bot.ts';
+import { clustersFor } from '../clusters.ts';
+import { withAssessor } from '../health.ts';
+import type { Repo } from '../repo.ts';
+import { openRepo } from '../repo.ts';
+import { whyRefused } from '../rollout/refusal.ts';
+export const observationId = (owner: Owner): string => `${owner.repository} ${targetKey(owner)}`;
+
+export function siteOf(bot: Bot, repo: Repo, assessor: HealthAssessor): Site {
+  return {
+    git: repo.mirror,
+    repoUrls: repo.workspace(repo.info.defaultBranch).repoUrls,
+    clusters: clustersFor(bot.config, repo.project),
+    bounds: repo.project,
+    assessor,
+    clock: bot.clock,
+    reach: async (name) => ({
+      ...(await bot.clusters.reach(repo.project, name)),
+      repository: (await repo.identityIn(name)).key,
+    }),
+  };
+}
+
+/** A deployed branch, at one of its commits. */
+export async function branchAt(repo: Repo, name: string, tip: string): Promise<Branch> {
+  const history = repo.deployable(name);
+  const environments = repo.authority.environments.filter((it) => repo.branchOf(it) === name);
+  return {
+    name,
+    tip,
+    isDefault: name === repo.info.defaultBranch,
+    catalog: await history.asBase(tip),
+    history,
+    renderer: repo.workspace(name).renderer,
+    environments: new Map(environments.map((it) => [it, repo.clustersOf(it)])),
+  };
+}
+
+export const deployedBranches = (repo: Repo): string[] =>
+  repo.project ? unique([repo.info.defaultBranch, ...repo.environments.map(repo.branchOf)]) : [];
+
+/** The forge is asked only if this worker's mirror lacks the newest tip that any worker has seen. */
+export async function openQuietly(bot: Bot, ref: RepoRef, commits: readonly string[] = []): Promise<Repo> {
+  const info = await bot.store.repos.get(stateKey(ref));
+  const seen = info && (await bot.store.followed.get(`${stateKey(ref)} ${info.defaultBranch}`));
+  return openRepo(bot, ref, seen ? { enough: [seen.commit, ...commits] } : {});
+}
+
+async function withDrift(bot: Bot, repo: Repo, status: TargetStatus): Promise<TargetStatus> {
+  if (status.applier !== 'wavegate' || status.state !== 'live') return status;
+  const seen = await bot.store.observations.get(
+    observationId(ownerFor((await repo.identityIn(status.cluster)).key, status)),
+  );
+  if (!seen || seen.checkedAt < (status.history[0]?.time ?? '')) return status;
+  return {
+    ...status,
+    sync: seen.sync,
+    driftCheckedAt: seen.checkedAt,
+    drift: seen.drift.map((it) => wordsOf(driftLine(it))),
+  };
+}
+
+/** A run that ended before its first write is in no record. Its rollout knows why. */
+function withLastRollout(status: TargetStatus, rollout: Rollout, { outcome }: RunProgress): TargetStatus {
+  const { id, commit, actor, kind, createdAt, endedAt } = rollout;
+  const known = { ...status, rollout: id };
+  const reason = outcome?.failure?.reason;
+  if (
+    !outcome ||
+    !reason ||
+    whyRefused(rollout) ||
+    status.commit === commit ||
+    (status.history[0]?.time ?? '') >= createdAt
+  )
+    return known;
+  if (reason === 'held') return known;
+  if (reason === 'not-promoted')
+    return { ...known, waiting: status.waiting && { ...status.waiting, reason: outcome.message } };
+  const failed = {
+    commit,
+    time: endedAt ?? createdAt,
+    actor,
+    kind,
+    result: 'failed',
+    message: outcome.message,
+  } as const;
+  return { ...known, result: 'failed', history: [failed, ...status.history], waiting: null };
+}
+
+export async function readSnapshot(bot: Bot, repo: Repo, query: StatusQuery = {}): Promise<TargetStatus[]> {
+  const branches: Branch[] = [];
+  for (const name of deployedBranches(repo)) {
+    const tip = await repo.tipOf(name);
+    if (tip) branches.push(await branchAt(repo, name, tip));
+  }
+  const [earlier, recent] = await Promise.all([
+    bot.store.snapshots.get(stateKey(repo.ref)),
+    bot.store.rollouts.recent(repo.ref, 20),
+  ]);
+  const read = await withAssessor(repo, (assessor) =>
+    readStatus(siteOf(bot, repo, assessor), branches, query, selectStatuses(earlier?.targets ?? [], query)),
+  );
+  const runs = recent
+    .toReversed()
+    .flatMap((rollout) =>
+      rollout.runs
+        .filter(({ outcome }) => outcome && (outcome.result !== 'skipped' || outcome.failure))
+        .map((run) => [targetKey(run), { rollout, run }] as const),
+    );
+  const last = new Map(runs);
+  return Promise.all(
+    read.map((status) => {
+      const found = last.get(targetKey(status));
+      return withDrift(bot, repo, found ? withLastRollout(status, found.rollout, found.run) : status);
+    }),
+  );
+}
+
+export async function refreshStatus(bot: Bot, ref: RepoRef): Promise<void> {
+  const [sequence, readAt] = [await bot.store.sequence(), bot.clock.now()];
+  const repo = await openQuietly(bot, ref);
+  const targets = repo.project ? await readSnapshot(bot, repo) : [];
+  await bot.store.snapshots.put(stateKey(ref), {
+    targets,
+    sequence,
+    readAt,
+    tookMs: bot.clock.now() - readAt,
+  });
+  await bot.store.rollouts.touch(ref);
+}

@@ -1,0 +1,102 @@
+// The stored status with the rollouts in hand laid over it. It reads Redis alone, so viewers cost the clusters nothing.
+import { targetKey } from '../../config/app.ts';
+import type { RepoRef } from '../../forge/forge.ts';
+import { stateKey } from '../../forge/forge.ts';
+import { stepName } from '../../plan/plan.ts';
+import type { RunProgress } from '../../progress/run-progress.ts';
+import { hasStartedStep } from '../../progress/run-progress.ts';
+import { ROLLOUT_KINDS } from '../../state/kinds.ts';
+import type { TargetStatus } from '../../status/status.ts';
+import { asUnknown } from '../../status/status.ts';
+import type { Rollout } from '../../store/rollouts.ts';
+import type { Bot } from '../bot.ts';
+import { isQuiet } from '../rollout/queue.ts';
+
+type Reader = Pick<Bot, 'store' | 'clock' | 'stop'>;
+
+/** While someone looks, the clusters are read this often, or more rarely if that takes long. */
+const FRESH_MS = 5000;
+/** No worker has answered, so nothing is known any more. */
+const STALE_MS = 900_000;
+/** A reading that takes no longer than this is always waited for. */
+const QUICK_MS = 200;
+const POLL_MS = 40;
+
+/** Says that the status has changed. Changes that come close together share one reading, unless someone is looking. */
+export async function outdateStatus({ store }: Pick<Bot, 'store'>, repo: RepoRef): Promise<void> {
+  await store.outdated.put(stateKey(repo), { sequence: await store.sequence() });
+  await Promise.all([store.rollouts.touch(repo), store.jobs.later({ type: 'status', repo }, 3000)]);
+}
+
+function withRollout(status: TargetStatus, rollout: Rollout, run: RunProgress): TargetStatus {
+  const { commit, id, summary } = rollout;
+  if (status.state === 'unknown') return { ...status, rollout: id };
+  if (!hasStartedStep(run))
+    return { ...status, rollout: id, waiting: { commit, reason: run.blocked ?? summary, automatic: true } };
+  const step = run.steps.findLast(({ startedAt }) => startedAt !== null);
+  const isPartial =
+    step?.phase === 'Sync' && ROLLOUT_KINDS[rollout.kind].goesForward && status.commit !== commit;
+  return {
+    ...status,
+    ...(isPartial && { state: 'partly-live', commit, previous: status.commit }),
+    ...(!run.outcome && { running: true, result: null }),
+    rollout: id,
+    waiting: run.outcome
+      ? null
+      : { commit, reason: run.blocked ?? `At ${step ? stepName(step) : 'its start'}.`, automatic: true },
+  };
+}
+
+/** Null if there is no reading yet. It waits up to `patienceMs` for one that is due, which with `fresh` any old one is. */
+export async function viewStatus(
+  reader: Reader,
+  repo: RepoRef,
+  patienceMs: number,
+  fresh = false,
+): Promise<TargetStatus[] | null> {
+  const { store, clock } = reader;
+  const key = stateKey(repo);
+  let [snapshot, outdated] = await Promise.all([store.snapshots.get(key), store.outdated.get(key)]);
+  const age = (): number => clock.now() - (snapshot?.readAt ?? 0);
+  const everyMs = Math.max(FRESH_MS, 5 * (snapshot?.tookMs ?? 0));
+  const isOutdated = (): boolean => !snapshot || snapshot.sequence < (outdated?.sequence ?? 0);
+  const isDue = (): boolean =>
+    isOutdated() || age() > (fresh || (snapshot?.tookMs ?? 0) < QUICK_MS ? everyMs : STALE_MS);
+  const turn = `status ${key} ${outdated?.sequence} ${snapshot?.sequence}`;
+  if ((isDue() || age() > everyMs) && (await store.tally(turn, 2 * everyMs)) === 1)
+    await store.jobs.add({ type: 'status', repo });
+  for (const end = clock.now() + patienceMs; isDue() && clock.now() < end; ) {
+    const stamp = await store.rollouts.stampOf([repo]);
+    snapshot = await store.snapshots.get(key);
+    while (isDue() && clock.now() < end && stamp === (await store.rollouts.stampOf([repo])))
+      await clock.sleep(POLL_MS, reader.stop);
+  }
+  if (!snapshot) return null;
+  if (age() > (fresh ? 2 * everyMs + patienceMs : STALE_MS))
+    return snapshot.targets.map((it) => asUnknown(it, 'The clusters have not been read since.'));
+  // One that has ended since the reading began is not in it yet.
+  const rollouts = isOutdated()
+    ? (await store.rollouts.recent(repo, 5)).filter(
+        ({ endedAt }) => !endedAt || Date.parse(endedAt) > (snapshot?.readAt ?? 0),
+      )
+    : [];
+  const runs = new Map(
+    [...rollouts, ...(await store.rollouts.open(repo))]
+      .filter((rollout) => !isQuiet(rollout))
+      .flatMap((rollout) =>
+        rollout.runs
+          .filter((run) => !run.outcome || hasStartedStep(run))
+          .map((run) => [targetKey(run), { rollout, run }] as const),
+      ),
+  );
+  return snapshot.targets.map((status) => {
+    const found = runs.get(targetKey(status));
+    if (
+      !found ||
+      (found.run.outcome && (status.history[0]?.time ?? '') >= found.rollout.createdAt && !status.running)
+    )
+      return status;
+    // Until the clusters have been read again, an ended run still counts as in hand.
+    return withRollout(status, found.rollout, { ...found.run, outcome: null });
+  });
+}

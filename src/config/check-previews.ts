@@ -1,0 +1,72 @@
+import type { FieldPath } from '../manifest/json.ts';
+import { usesPlaceholder } from './placeholders.ts';
+import type { Problem } from './problems.ts';
+import { quote } from './problems.ts';
+import type { AppSettings, WrittenApp, WrittenEnvironment, WrittenRepoConfig } from './repo-schema.ts';
+
+type Environments = ReadonlyMap<string, WrittenEnvironment>;
+
+function* checkPattern(
+  name: string,
+  written: WrittenEnvironment,
+  environments: Environments,
+): Generator<Problem> {
+  const path = ['environments', name];
+  const unfit = {
+    onMerge: written.onMerge === 'sync',
+    after: written.after.length > 0,
+    onFailure: written.onFailure === 'rollback',
+  };
+  for (const [key, isSet] of Object.entries(unfit))
+    if (isSet)
+      yield {
+        path: [...path, key],
+        message: 'cannot be set beside preview: an instance deploys only its pull request.',
+      };
+  for (const [other, { after }] of environments) {
+    if (after.includes(name))
+      yield {
+        path: ['environments', other, 'after'],
+        message: `names the preview ${quote(name)}, which never runs a merged commit.`,
+      };
+    if (other.startsWith(`${name}-`) && /^\d+$/.test(other.slice(name.length + 1)))
+      yield {
+        path: ['environments', other],
+        message: `is the name of an instance of the preview ${quote(name)}.`,
+      };
+  }
+}
+
+function* checkApp(app: WrittenApp, path: FieldPath, name: string, isPreview: boolean): Generator<Problem> {
+  const { overrides = {}, ...own } = app;
+  const override = Object.hasOwn(overrides, name) ? overrides[name] : undefined;
+  const merged = { ...own, ...override };
+  const at = (key: keyof AppSettings): FieldPath =>
+    override?.[key] === undefined ? [...path, key] : [...path, 'overrides', name, key];
+  if (!isPreview) {
+    const key = (['namespace', 'path'] as const).find((it) => usesPlaceholder(merged[it], 'pr'));
+    if (key || usesPlaceholder([merged, own.helm, own.kustomize], 'pr'))
+      yield {
+        path: key ? at(key) : path,
+        message: `holds {pr}, and ${quote(name)} is no preview. Move that into the preview's overrides.`,
+      };
+    return;
+  }
+  if ((merged.path ?? merged.chart ?? merged.sources) === undefined) return;
+  if (!usesPlaceholder(merged.namespace, 'pr'))
+    yield {
+      path: merged.namespace === undefined ? path : at('namespace'),
+      message: `needs {pr} in its namespace in the preview ${quote(name)}, or the instances would share one. Set that in overrides, or leave the preview out of its environments.`,
+    };
+  if ((merged.applier ?? 'wavegate') !== 'wavegate')
+    yield { path: at('applier'), message: `must be wavegate in the preview ${quote(name)}.` };
+}
+
+export function* checkPreviews({ apps }: WrittenRepoConfig, environments: Environments): Generator<Problem> {
+  for (const [name, written] of environments) {
+    if (written.preview) yield* checkPattern(name, written, environments);
+    for (const [index, app] of (apps ?? []).entries())
+      if (app.environments?.includes(name) ?? true)
+        yield* checkApp(app, ['apps', index], name, Boolean(written.preview));
+  }
+}

@@ -1,0 +1,55 @@
+// Compares renders of one app across environments, where names and values differ and fields do not.
+
+import type { ImageReference } from '../manifest/image.ts';
+import { parseImage } from '../manifest/image.ts';
+import type { Json } from '../manifest/json.ts';
+import { isList, stringAt } from '../manifest/json.ts';
+import { imagesOf } from '../manifest/pods.ts';
+import { unhashedKey } from '../manifest/resource.ts';
+import type { Plan } from './plan.ts';
+export const imagesIn = ({ head }: Plan): string[] => imagesOf(head.map(({ object }) => object));
+
+/** Docker Hub has several spellings. */
+const repositoryOfImage = (image: string): string =>
+  parseImage(image)
+    .repository.replace(/^((index|registry-1)\.)?docker\.io\//, '')
+    .replace(/^library\//, '');
+
+export const isSameRepository = (a: string, b: string): boolean =>
+  repositoryOfImage(a) === repositoryOfImage(b);
+
+/** By digest if `wanted` has one, and otherwise by tag. */
+export function isSameImage(wanted: string, other: string): boolean {
+  const [a, b] = [parseImage(wanted), parseImage(other)];
+  const tagOf = ({ tag, digest }: ImageReference): string | null => tag ?? (digest ? null : 'latest');
+  return isSameRepository(wanted, other) && (a.digest ? a.digest === b.digest : tagOf(a) === tagOf(b));
+}
+
+/** Each value with its field. A field holds no name and no position, since those differ between environments. */
+function* leavesOf(
+  value: Json | undefined,
+  field: string,
+  place: string,
+): Generator<[string, string, string]> {
+  if (typeof value !== 'object' || value === null) yield [field, place, String(value)];
+  else
+    for (const [key, inner] of Object.entries(value))
+      yield* isList(value)
+        ? leavesOf(inner, `${field}[]`, `${place}[${stringAt(inner, 'name') ?? key}]`)
+        : leavesOf(inner, `${field}.${key}`, `${place}.${key}`);
+}
+
+/** The fields, such as `Deployment.spec.replicas`, in which two renders differ. Images and their version labels can be left out. */
+export function changedFields(before: Plan, after: Plan, withoutImages: boolean): Set<string> {
+  const [old, next] = [before, after].map((plan) => {
+    const images = new Set(withoutImages ? imagesIn(plan) : []);
+    const tags = new Set([...images].map((image) => parseImage(image).tag));
+    const leaves = plan.head.flatMap((it) => [...leavesOf(it.object, it.id.kind, unhashedKey(it) ?? it.key)]);
+    const counts = ([field, , value]: [string, string, string]): boolean =>
+      !images.has(value) && !(tags.has(value) && field.includes('metadata.labels.'));
+    return new Map(leaves.filter(counts).map(([field, place, value]) => [`${place}=${value}`, field]));
+  });
+  const only = (a = old, b = next): string[] =>
+    [...(a ?? [])].flatMap(([leaf, field]) => (b?.has(leaf) ? [] : field));
+  return new Set([...only(old, next), ...only(next, old)]);
+}

@@ -1,0 +1,198 @@
+// The dashboard's pages. Each is whole as the server sends it, and the script only keeps it current.
+
+import { unique } from '../../common/collections.ts';
+import { timeText } from '../../common/time-text.ts';
+import { plural } from '../../common/words.ts';
+import { targetKey } from '../../config/app.ts';
+import type { HealthStatus } from '../../health/health.ts';
+import { describe } from '../../manifest/resource.ts';
+import type { TargetStatus } from '../../status/status.ts';
+import type { Cell, Span, Tone } from '../document.ts';
+import {
+  bullets,
+  faint,
+  grid,
+  heading,
+  joined,
+  linkTo,
+  mark,
+  mono,
+  paragraph,
+  wordsOf,
+} from '../document.ts';
+import { APPLIERS } from '../plan/environments.ts';
+import { statusMatrix } from '../status/matrix.ts';
+import {
+  gateLines,
+  healthTone,
+  pastRunLine,
+  resultLine,
+  stateLine,
+  toneOf,
+  versionLines,
+} from '../status/words.ts';
+import { foldHtml, htmlText, lineHtml, writeHtml } from './write-html.ts';
+export interface Links {
+  readonly repository: string;
+  app(name: string): string;
+  rollout(id: string): string;
+  /** On the forge. */
+  commit(id: string): Span;
+}
+
+export interface Shown {
+  readonly links: Links;
+  /** Null until the clusters have been read. */
+  readonly targets: readonly TargetStatus[] | null;
+}
+
+/** A browser lays out no more than this many rows quickly. The filter reaches the others. */
+const MOST_APPS = 300;
+const URGENCY: readonly Tone[] = ['bad', 'running', 'warning'];
+const READING = paragraph([['Reading the clusters.']]);
+
+function fits(status: TargetStatus, repository: string, words: readonly string[]): boolean {
+  if (words.length === 0) return true;
+  const lines = [stateLine(status), ...gateLines(status)].map(wordsOf);
+  const all = [repository, targetKey(status), status.commit, ...status.images, ...lines]
+    .join(' ')
+    .toLowerCase();
+  return words.every((word) => all.includes(word));
+}
+
+export function overviewSections(repositories: readonly Shown[], filter: string): string[] {
+  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  const sections = repositories.flatMap(({ links, targets }) => {
+    const chosen = targets?.filter((it) => fits(it, links.repository, words));
+    if (chosen?.length === 0) return [];
+    const apps = unique(
+      [
+        ...URGENCY.flatMap((tone) => chosen?.filter((it) => toneOf(it) === tone) ?? []),
+        ...(chosen ?? []),
+      ].map(({ app }) => app),
+    );
+    const shown = new Set(apps.slice(0, MOST_APPS));
+    const [oldest] = (chosen ?? [])
+      .filter(({ state }) => state !== 'unknown')
+      .map(({ checkedAt }) => checkedAt)
+      .sort();
+    const blocks = [
+      ...heading(links.repository),
+      ...(chosen
+        ? statusMatrix(
+            chosen.filter(({ app }) => shown.has(app)),
+            (app) => linkTo(app, links.app(app)),
+          )
+        : READING),
+      ...paragraph([
+        [
+          apps.length > shown.size
+            ? `${plural(apps.length - shown.size, 'more app')}, after those that need attention. Use the filter to find one.`
+            : '',
+        ],
+        oldest ? [faint(`As of ${timeText(oldest)}`)] : [],
+      ]),
+    ];
+    return [writeHtml(blocks, links.repository)];
+  });
+  return sections.length > 0
+    ? sections
+    : [
+        writeHtml(
+          paragraph([[filter ? 'No app matches.' : 'No repository that you can read has apps here.']]),
+          '',
+        ),
+      ];
+}
+
+function treeHtml({ resources }: TargetStatus): string {
+  const item = (name: string, health: HealthStatus | null, message: string): string =>
+    lineHtml([
+      mark(health ? healthTone(health) : 'skipped'),
+      ` ${name} `,
+      faint([health, message].filter(Boolean).join(': ')),
+    ]);
+  const items = resources.map((it) => {
+    const pods = it.pods
+      .map((pod) => `<li>${item(`Pod/${pod.name}`, pod.health, pod.message)}</li>`)
+      .join('');
+    return `<li>${item(describe(it), it.health, it.message)}${pods && `<ul class="tree">${pods}</ul>`}</li>`;
+  });
+  return `<ul class="tree">${items.join('')}</ul>`;
+}
+
+function targetHtml(status: TargetStatus, links: Links): string {
+  const {
+    environment,
+    cluster,
+    applier,
+    message,
+    images,
+    drift,
+    orphans,
+    history,
+    rollout,
+    driftCheckedAt,
+    checkedAt,
+    resources,
+  } = status;
+  const key = targetKey(status);
+  const opening = [
+    ...heading([environment, cluster !== environment && cluster].filter(Boolean).join(' on ') || status.app),
+    ...paragraph([
+      stateLine(status),
+      [message],
+      ...versionLines({ ...status, images: [] }, 0),
+      ...gateLines(status),
+      joined([
+        [APPLIERS[applier] && `Applied by ${APPLIERS[applier]}`],
+        rollout ? [linkTo('Latest rollout', links.rollout(rollout))] : [],
+        [faint(`As of ${timeText(checkedAt)}`)],
+      ]),
+    ]),
+    ...bullets(images.map((image) => [mono(image)])),
+  ];
+  const driftHtml = writeHtml(
+    [
+      ...paragraph([
+        [
+          driftCheckedAt
+            ? `${drift.length > 0 ? 'As' : 'None as'} of ${timeText(driftCheckedAt)}.`
+            : 'Not checked since the last run.',
+        ],
+      ]),
+      ...bullets([
+        ...drift.map((line) => [line]),
+        ...orphans.map((id) => [`${describe(id)} has left Git, and is still in the cluster`]),
+      ]),
+    ],
+    key,
+  );
+  const rows = history.map((run): Cell[] => [
+    [[timeText(run.time)]],
+    [pastRunLine(run, links.commit)],
+    [resultLine(run), ...(run.message ? [[run.message]] : [])],
+  ]);
+  return [
+    writeHtml(opening, key),
+    resources.length > 0
+      ? foldHtml(`${key}/tree`, `Resources (${resources.length})`, treeHtml(status), true)
+      : '',
+    foldHtml(`${key}/drift`, 'Drift', driftHtml, drift.length > 0),
+    rows.length > 0
+      ? foldHtml(`${key}/history`, 'History', writeHtml(grid(['When', 'What', 'Result'], rows), key), true)
+      : '',
+  ].join('\n');
+}
+
+export function appSections({ links, targets }: Shown): string[] {
+  return targets?.map((status) => targetHtml(status, links)) ?? [writeHtml(READING, '')];
+}
+
+export function filterForm(filter: string): string {
+  return `<form role="search" action="/"><label>Filter <input type="search" name="q" value="${htmlText(filter)}" placeholder="app, environment, image or state" autocomplete="off"></label></form>`;
+}
+
+export function signOutForm(login: string): string {
+  return `<form method="post" action="/ui/logout"><small>${htmlText(login)}</small> <button>Sign out</button></form>`;
+}

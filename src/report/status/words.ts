@@ -1,0 +1,98 @@
+// One target's status in words, for the terminal, a comment and the dashboard alike.
+
+import { shortCommit } from '../../common/plain-text.ts';
+import { timeText } from '../../common/time-text.ts';
+import type { HealthStatus } from '../../health/health.ts';
+import { parseImage } from '../../manifest/image.ts';
+import { ROLLOUT_KINDS } from '../../state/kinds.ts';
+import type { PastRun, TargetStatus } from '../../status/status.ts';
+import { isWell } from '../../status/status.ts';
+import type { Line, Span, Tone } from '../document.ts';
+import { mark, mono } from '../document.ts';
+import { RESULT_TONES } from '../rollout/run-lines.ts';
+export function toneOf({ state, health, result, running }: TargetStatus): Tone {
+  if (state === 'unknown') return 'warning';
+  if (running) return 'running';
+  if (result === 'failed' || health === 'Degraded' || health === 'Missing') return 'bad';
+  if (state === 'removed' || state === 'not-deployed') return 'skipped';
+  return state === 'live' && result !== 'cancelled' && isWell(health) ? 'good' : 'warning';
+}
+
+export const healthTone = (health: HealthStatus): Tone =>
+  isWell(health) ? 'good' : health === 'Degraded' || health === 'Missing' ? 'bad' : 'warning';
+
+/** `api:1.4`, which is what people mean by a version. */
+export function shortImage(image: string): string {
+  const { repository, tag, digest } = parseImage(image);
+  return `${repository.split('/').at(-1)}${tag ? `:${tag}` : digest ? `@${digest.slice(7, 19)}` : ''}`;
+}
+
+export function versionLines({ state, commit, previous, images }: TargetStatus, mostImages: number): Line[] {
+  if (!commit && images.length === 0) return [];
+  const rest = images.length - mostImages;
+  const lead = state === 'unknown' ? 'last known ' : state === 'partly-live' ? 'partly ' : '';
+  return [
+    commit
+      ? [lead, mono(shortCommit(commit)), ...(previous ? [', over ', mono(shortCommit(previous))] : [])]
+      : [],
+    images.length > 0
+      ? [images.slice(0, mostImages).map(shortImage).join(', ') + (rest > 0 ? ` +${rest}` : '')]
+      : [],
+  ].filter((line) => line.length > 0);
+}
+
+export function stateLine(status: TargetStatus): Line {
+  const { state, health, result, running, unknownSince, sync, history } = status;
+  const lead = {
+    unknown: `Unknown since ${timeText(unknownSince ?? '')}`,
+    removed: 'Torn down',
+    'not-deployed': 'Not deployed',
+  };
+  const tried =
+    history[0]?.commit && history[0].commit !== status.commit ? ` of ${shortCommit(history[0].commit)}` : '';
+  const run =
+    state === 'unknown'
+      ? ''
+      : running
+        ? 'Rolling out'
+        : result === 'failed'
+          ? `Last run${tried} failed`
+          : result === 'cancelled'
+            ? `Last run${tried} was cancelled`
+            : '';
+  const now = state === 'live' || state === 'partly-live' ? health : lead[state];
+  const parts = [
+    run,
+    run && now ? `now ${now.toLowerCase()}` : now,
+    sync === 'OutOfSync' ? 'out of sync' : '',
+  ];
+  return [mark(toneOf(status)), ` ${parts.filter(Boolean).join(', ')}`];
+}
+
+export function gateLines({ hold, pin, claim, waiting, running }: TargetStatus): Line[] {
+  const isSaid = waiting && /^(Held|Pinned|Claimed) /.test(waiting.reason);
+  return [
+    hold ? [`Held by ${hold.actor}: ${hold.reason}`] : [],
+    pin ? [`Pinned by ${pin.actor}`] : [],
+    claim ? [`Claimed by ${claim.actor} for pull request ${claim.pull}`] : [],
+    waiting
+      ? [
+          mono(shortCommit(waiting.commit)),
+          isSaid ? ' waits' : `${running ? '' : ' is next'}. ${waiting.reason}`,
+        ]
+      : [],
+  ].filter((line) => line.length > 0);
+}
+
+export function pastRunLine(
+  { kind, commit, actor }: PastRun,
+  link: (commit: string) => Span = (id) => mono(shortCommit(id)),
+): Line {
+  const { name, goesBack } = ROLLOUT_KINDS[kind];
+  return [name, ...(commit ? [goesBack ? ' to ' : ' of ', link(commit)] : []), actor ? ` by ${actor}` : ''];
+}
+
+export const resultLine = ({ result }: PastRun): Line => [
+  mark(result ? RESULT_TONES[result] : 'running'),
+  ` ${result ?? 'running'}`,
+];

@@ -1,0 +1,138 @@
+// The dashboard. What a viewer cannot read on the forge does not exist here.
+
+import type { Context } from 'hono';
+import { Hono } from 'hono';
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { viewStatus } from '../bot/status/view.ts';
+import { shortCommit } from '../common/plain-text.ts';
+import { compareText } from '../common/words.ts';
+import type { RepoRef } from '../forge/forge.ts';
+import { stateKey } from '../forge/forge.ts';
+import { hasRole } from '../policy/permissions.ts';
+import { linkTo } from '../report/document.ts';
+import type { Links, Shown } from '../report/html/dashboard.ts';
+import { appSections, filterForm, overviewSections, signOutForm } from '../report/html/dashboard.ts';
+import { frameHtml } from '../report/html/page.ts';
+import { selectStatuses } from '../status/read.ts';
+import type { TargetStatus } from '../status/status.ts';
+import type { RepoDirectory } from './directory.ts';
+import type { Front } from './front.ts';
+import { respondHtml, respondLive } from './html.ts';
+import { runPage } from './page.ts';
+import type { Viewer } from './sign-in.ts';
+import { signInPage, signInRoutes, viewerOf } from './sign-in.ts';
+
+/** How long the forge's word on someone's access holds. */
+const ACCESS_MS = 60_000;
+/** A page waits this long for a reading that is due, and then shows what there is. */
+const PATIENCE_MS = 250;
+
+export function dashboardRoutes(front: Front, directory: RepoDirectory): Hono {
+  const { store } = front;
+  const access = new LRUCache<string, Promise<boolean>>({ max: 100_000, ttl: ACCESS_MS });
+  const limit = pLimit(16);
+  // Viewers who look at the same moment share one reading of Redis.
+  const views = new LRUCache<string, Promise<TargetStatus[] | null>>({ max: 1000, ttl: 1000 });
+
+  function canRead({ forge, user }: Viewer, repo: RepoRef): Promise<boolean> {
+    const key = `${user.id} ${repo.id ?? repo.name}`;
+    if (repo.forge !== forge.name) return Promise.resolve(false);
+    const known = access.get(key);
+    if (known) return known;
+    const asked = limit(() => forge.repo(repo).roleOf(user)).then(
+      (role) => hasRole(role, forge.signIn?.readerRole ?? 'admin'),
+      () => false,
+    );
+    access.set(key, asked);
+    return asked;
+  }
+
+  async function shownOf({ forge }: Viewer, repo: RepoRef): Promise<Shown> {
+    const key = `${stateKey(repo)} ${await store.rollouts.stampOf([repo])}`;
+    const view =
+      views.get(key) ??
+      viewStatus(front, repo, 0).then((found) => found ?? viewStatus(front, repo, PATIENCE_MS));
+    if (!views.has(key)) views.set(key, view);
+    const home = (await store.repos.get(stateKey(repo)))?.webUrl ?? '';
+    const links: Links = {
+      repository: repo.name,
+      app: (name) => `/ui/app?${new URLSearchParams({ repository: repo.name, name })}`,
+      rollout: (id) => `/ui/rollouts/${id}`,
+      commit: (id) => linkTo(shortCommit(id), `${home}/${forge.webPaths.commit}/${id}`),
+    };
+    return { links, targets: await view };
+  }
+
+  const signedIn =
+    (serve: (context: Context, viewer: Viewer) => Promise<Response | null>) => async (context: Context) => {
+      const viewer = await viewerOf(front, context);
+      const { pathname, search } = new URL(context.req.url);
+      if (!viewer) return signInPage(front, pathname + search);
+      const nav = [linkTo('All apps', '/')];
+      return (
+        (await serve(context, viewer)) ??
+        respondHtml(404, frameHtml({ above: '', title: 'Not found', nav, sections: [], live: false }))
+      );
+    };
+
+  return new Hono()
+    .route('/ui', signInRoutes(front))
+    .get(
+      '/',
+      signedIn(async ({ req }, viewer) => {
+        const all = await directory.all();
+        const known = new Set((await store.shown.getAll(all.map(stateKey))).map(({ ref }) => stateKey(ref)));
+        const candidates = all.filter((repo) => known.has(stateKey(repo)));
+        const readable = await Promise.all(candidates.map((repo) => canRead(viewer, repo)));
+        const repos = candidates
+          .filter((_, index) => readable[index])
+          .sort((a, b) => compareText(a.name, b.name));
+        const filter = (req.query('q') ?? '').slice(0, 200);
+        return respondLive(front, req.raw, repos, async () => {
+          const sections = overviewSections(
+            await Promise.all(repos.map((repo) => shownOf(viewer, repo))),
+            filter,
+          );
+          return frameHtml({
+            above: '',
+            title: 'Apps',
+            nav: [],
+            controls: filterForm(filter) + signOutForm(viewer.user.login),
+            sections,
+            live: true,
+          });
+        });
+      }),
+    )
+    .get(
+      '/ui/app',
+      signedIn(async ({ req }, viewer) => {
+        const { repository = '', name = '' } = req.query();
+        const repo = await directory.find(repository);
+        if (!repo || !(await canRead(viewer, repo))) return null;
+        return respondLive(front, req.raw, [repo], async () => {
+          const { links, targets } = await shownOf(viewer, repo);
+          const sections = appSections({ links, targets: targets && selectStatuses(targets, { app: name }) });
+          return frameHtml({
+            above: repo.name,
+            title: name,
+            nav: [linkTo('All apps', '/')],
+            sections: sections.length > 0 ? sections : ['<p>There is no such app.</p>'],
+            live: true,
+          });
+        });
+      }),
+    )
+    .get(
+      '/ui/rollouts/:id',
+      signedIn(async ({ req }, viewer) => {
+        const rollout = await store.rollouts.get(req.param('id') ?? '');
+        if (!rollout || !(await canRead(viewer, rollout.repo))) return null;
+        const subject = { repo: rollout.repo, rollout: rollout.id };
+        return respondLive(front, req.raw, [rollout.repo], () =>
+          runPage(front, subject, [{ label: 'All apps', href: '/' }]),
+        );
+      }),
+    );
+}

@@ -1,0 +1,47 @@
+// The repositories that belong to a project, by name.
+import { projectFor } from '../bot/identity/repository.ts';
+import type { RepoRef } from '../forge/forge.ts';
+import type { Front } from './front.ts';
+
+const LISTED_MS = 60_000;
+/** A name that is not known may be a new repository's, so the forges are asked again, but no more often than this. */
+const ASK_AGAIN_MS = 2000;
+
+export function directoryOf(front: Front) {
+  let last: { readonly at: number; readonly refs: Promise<RepoRef[]> } | undefined;
+
+  async function list(): Promise<RepoRef[]> {
+    const before = await last?.refs;
+    const lists = front.forges.map((forge) =>
+      forge.repositories().catch(() => before?.filter((it) => it.forge === forge.name) ?? []),
+    );
+    const refs = await Promise.all(
+      (await Promise.all(lists))
+        .flat()
+        .map(async (ref) => ({ ...(await front.store.repositories.find(ref)), ...ref })),
+    );
+    return refs.filter((ref) => projectFor(front.config, ref));
+  }
+
+  function all(maxAgeMs = LISTED_MS): Promise<RepoRef[]> {
+    if (!last || front.clock.now() - last.at > maxAgeMs) {
+      const refs = list();
+      last = { at: front.clock.now(), refs: refs.catch(() => []) };
+      return refs;
+    }
+    return last.refs;
+  }
+
+  return {
+    all,
+    async find(typed: string): Promise<RepoRef | null> {
+      const name = typed.toLowerCase();
+      const known = await front.store.repositories.find({ forge: '', handle: '', name });
+      if (known?.name === name) return projectFor(front.config, known) && known;
+      const among = async (maxAgeMs: number) => (await all(maxAgeMs)).find((it) => it.name === name);
+      return (await among(LISTED_MS)) ?? (await among(ASK_AGAIN_MS)) ?? null;
+    },
+  };
+}
+
+export type RepoDirectory = ReturnType<typeof directoryOf>;

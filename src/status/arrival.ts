@@ -1,0 +1,125 @@
+// Whether a commit has arrived in an environment: the question that `wavegate wait` asks.
+import { z } from 'zod';
+import { findTarget } from '../catalog/history.ts';
+import { shortCommit } from '../common/plain-text.ts';
+import type { Target, TargetId } from '../config/app.ts';
+import { targetKey } from '../config/app.ts';
+import { settingsHash } from '../plan/build.ts';
+import type { Repository } from '../source/source.ts';
+import { ROLLOUT_KINDS } from '../state/kinds.ts';
+import type { Branch } from './site.ts';
+import { includes } from './site.ts';
+import type { TargetStatus } from './status.ts';
+import { isWell } from './status.ts';
+export const ARRIVAL = z.object({
+  state: z.enum(['arrived', 'waiting', 'failed']),
+  message: z.string(),
+});
+
+export type Arrival = z.infer<typeof ARRIVAL>;
+
+export interface Question {
+  readonly git: Repository;
+  readonly branch: Branch;
+  readonly commit: string;
+  /** Whether an app was named. If not, only the apps that the commit bears on count. */
+  readonly named: boolean;
+}
+
+/** Whether two commits give a target the same content. Null if one of them is not known here. */
+async function isSameAt(
+  { git, branch: { history, renderer } }: Question,
+  id: TargetId,
+  a: string | null,
+  b: string,
+): Promise<boolean | null> {
+  if (!a || !history || !(await git.resolve(a))) return null;
+  const [old, next] = await Promise.all([history.asBase(a), history.asBase(b)]);
+  const [before, after] = [findTarget(old, id), findTarget(next, id)];
+  if (!before || !after) return !before && !after ? null : false;
+  const outline = ({ app }: Target): string =>
+    JSON.stringify([app.sources, app.namespace, settingsHash(app)]);
+  if (
+    outline(before) === outline(after) &&
+    (await renderer.affected(old.tree, next.tree, [after.app])).size === 0
+  )
+    return true;
+  const [x, y] = await Promise.all([history.planAt(a, id), history.planAt(b, id)]);
+  return x !== null && x.renderHash === y?.renderHash;
+}
+
+async function carries(question: Question, id: TargetId, other: string | null): Promise<boolean> {
+  return (
+    (await includes(question.git, other, question.commit)) ||
+    (await isSameAt(question, id, other, question.commit)) === true
+  );
+}
+
+async function arrivalOf(question: Question, status: TargetStatus): Promise<Arrival> {
+  const say = (state: Arrival['state'], what: string): Arrival => ({
+    state,
+    message: `${targetKey(status)} ${what}`,
+  });
+  if (status.state === 'unknown') return say('waiting', `is unknown: ${status.message}`);
+  const runs = status.history.filter(({ kind }) => kind !== 'self-heal');
+  const [last] = runs;
+  const isLive = status.state === 'live' && (await carries(question, status, status.commit));
+  const ownRun = runs.find(({ commit }) => commit === status.commit);
+  const isTried = last !== undefined && (await carries(question, status, last.commit));
+  // A later commit that failed before it wrote anything has left this one in place.
+  const isSound =
+    status.applier === 'wavegate' ? ownRun?.result === 'succeeded' : !isTried || last.result === 'succeeded';
+  if (isLive && isSound && isWell(status.health)) return say('arrived', 'is healthy.');
+  if (status.running) return say('waiting', 'is rolling out.');
+  if (isTried && last.result !== 'succeeded')
+    return say(
+      'failed',
+      `${last.result === 'cancelled' ? 'was cancelled' : 'failed'} at ${shortCommit(last.commit ?? '')}: ${last.message}`,
+    );
+  if (isLive)
+    return say(
+      status.health === 'Degraded' ? 'failed' : 'waiting',
+      `is ${status.health}. ${status.message}`.trim(),
+    );
+  if (last && (ROLLOUT_KINDS[last.kind].pins || status.pin))
+    for (const { commit } of runs)
+      if (await carries(question, status, commit))
+        return say(
+          'failed',
+          `has had it, and was ${status.state === 'removed' ? 'torn down' : 'rolled back'} since.`,
+        );
+  const where = status.commit ? `is at ${shortCommit(status.commit)}.` : 'is not deployed.';
+  return say('waiting', `${where} ${status.waiting?.reason ?? ''}`.trim());
+}
+
+/** An app that the commit changes, or one that gets an earlier commit of the same push along with it. */
+async function bearsOn(question: Question, status: TargetStatus, parent: string | null): Promise<boolean> {
+  if ((await isSameAt(question, status, parent, question.commit)) === false) return true;
+  const [last, before] = status.history;
+  if (last?.commit === question.commit)
+    return before?.result !== 'failed' || !(await carries(question, status, before.commit));
+  const isDue = status.waiting !== null && (status.waiting.automatic || parent === null);
+  return isDue && !(await carries(question, status, last?.commit ?? null));
+}
+
+/** `targets` are those of one environment. */
+export async function judgeArrival(question: Question, targets: readonly TargetStatus[]): Promise<Arrival> {
+  const parent = await question.git.resolve(`${question.commit}^`);
+  const catalog = await question.branch.history?.asBase(question.commit);
+  const due = targets.filter((it) => it.applier !== 'wavegate' || (catalog && findTarget(catalog, it)));
+  if (due.length === 0)
+    return {
+      state: 'failed',
+      message: `${shortCommit(question.commit)} has no such app in this environment.`,
+    };
+  const chosen: TargetStatus[] = [];
+  for (const status of question.named ? [] : due)
+    if (await bearsOn(question, status, parent)) chosen.push(status);
+  const all: Arrival[] = [];
+  for (const status of chosen.length > 0 ? chosen : due) all.push(await arrivalOf(question, status));
+  const state =
+    (['failed', 'waiting'] as const).find((worst) => all.some((it) => it.state === worst)) ?? 'arrived';
+  const reasons = all.filter((it) => it.state === state).map(({ message }) => message);
+  const more = reasons.length > 10 ? [`And ${reasons.length - 10} more.`] : [];
+  return { state, message: [...reasons.slice(0, 10), ...more].join('\n') };
+}

@@ -1,0 +1,168 @@
+// Reads an Argo CD Application's status.
+
+import { hasStatus } from '../../cluster/errors.ts';
+import { isOneOf } from '../../common/collections.ts';
+import { HEALTH_STATUSES } from '../../health/health.ts';
+import type { Json } from '../../manifest/json.ts';
+import { at, jsonEqual, listAt, objectAt, stringAt } from '../../manifest/json.ts';
+import type { KubeObject } from '../../manifest/manifest.ts';
+import type { ResourceId } from '../../manifest/resource.ts';
+import { isCommitId } from '../../source/git/repository.ts';
+import { idOfObject } from '../objects.ts';
+import type { PastRun } from '../status.ts';
+import type { ControllerKind, Reading } from './reading.ts';
+import { apiVersionOf } from './reading.ts';
+
+const IN_CLUSTER = 'https://kubernetes.default.svc';
+const REQUEST = 'wavegate';
+const STATES: Readonly<Record<string, 'succeeded' | 'failed'>> = {
+  Succeeded: 'succeeded',
+  Failed: 'failed',
+  Error: 'failed',
+};
+
+function commitAt(holder: Json | undefined, own: number): string | null {
+  const revision = own < 0 ? undefined : (stringAt(holder, 'revisions', own) ?? stringAt(holder, 'revision'));
+  return revision && isCommitId(revision) ? revision : null;
+}
+
+function resourceOf(entry: Json): ResourceId {
+  return {
+    apiVersion: apiVersionOf(stringAt(entry, 'group'), stringAt(entry, 'version')),
+    kind: stringAt(entry, 'kind') ?? '',
+    namespace: stringAt(entry, 'namespace') || null,
+    name: stringAt(entry, 'name') ?? '',
+  };
+}
+
+function requestOf(operation: Json | undefined): string | null {
+  return (
+    stringAt(
+      listAt(operation, 'info').find((it) => stringAt(it, 'name') === REQUEST),
+      'value',
+    ) ?? null
+  );
+}
+
+export function sourcesOfApplication(holder: Json | undefined): readonly Json[] {
+  const several = listAt(holder, 'sources');
+  return several.length > 0 ? several : [objectAt(holder, 'source')];
+}
+
+function attemptOf(object: KubeObject, own: number): Reading['attempt'] {
+  const state = at(object, 'status', 'operationState');
+  const queued = at(object, 'operation');
+  const phase = stringAt(state, 'phase');
+  // The controller takes `operation` away when it is done with it.
+  if (queued && (!phase || STATES[phase]))
+    return { commit: commitAt(at(queued, 'sync'), own), state: 'running', message: '', at: null };
+  if (!phase || at(state, 'operation', 'sync', 'dryRun')) return null;
+  // A sync of chosen objects runs no hooks, and leaves the rest as it was.
+  if (STATES[phase] === 'succeeded' && listAt(state, 'operation', 'sync', 'resources').length > 0)
+    return null;
+  return {
+    commit: commitAt(at(state, 'syncResult'), own) ?? commitAt(at(state, 'operation', 'sync'), own),
+    state: STATES[phase] ?? 'running',
+    message: stringAt(state, 'message') ?? '',
+    at: stringAt(state, 'finishedAt') ?? stringAt(state, 'startedAt') ?? null,
+  };
+}
+
+function read(object: KubeObject, own: number): Reading {
+  const status = objectAt(object, 'status');
+  const attempt = attemptOf(object, own);
+  const [sync = '', health = ''] = [stringAt(status, 'sync', 'status'), stringAt(status, 'health', 'status')];
+  const seen = commitAt(at(status, 'sync'), own);
+  const history = listAt(status, 'history')
+    .toReversed()
+    .map(
+      (entry): PastRun => ({
+        commit: commitAt(entry, own),
+        time: stringAt(entry, 'deployedAt') ?? '',
+        actor: stringAt(entry, 'initiatedBy', 'username') ?? null,
+        kind: 'sync',
+        result: 'succeeded',
+        message: '',
+      }),
+    );
+  const compared = at(status, 'sync', 'comparedTo');
+  const outline = (holder: Json | undefined): Json =>
+    sourcesOfApplication(holder).map((source) =>
+      [['path'], ['chart'], ['targetRevision'], ['helm', 'values'], ['helm', 'valuesObject']].map(
+        (path) => at(source, ...path) || null,
+      ),
+    );
+  const automated = at(object, 'spec', 'syncPolicy', 'automated');
+  const resources = listAt(status, 'resources').filter((entry) => !at(entry, 'hook'));
+  const isQueued = attempt?.at === null;
+  return {
+    applied:
+      sync === 'Synced'
+        ? seen
+        : attempt?.state === 'succeeded'
+          ? attempt.commit
+          : (history[0]?.commit ?? null),
+    seen,
+    attempt,
+    current:
+      (!compared || jsonEqual(outline(compared), outline(at(object, 'spec')))) &&
+      !((stringAt(status, 'reconciledAt') ?? 'z') < (attempt?.at ?? '')),
+    idle: automated && at(automated, 'enabled') !== false ? null : 'it has no automated sync',
+    problem:
+      listAt(status, 'conditions')
+        .filter((condition) => stringAt(condition, 'type')?.endsWith('Error'))
+        .map((condition) => stringAt(condition, 'message'))[0] ?? null,
+    request: requestOf(at(status, 'operationState', 'operation')),
+    sync: sync === 'Synced' || sync === 'OutOfSync' ? sync : 'Unknown',
+    health: isOneOf(HEALTH_STATUSES, health) ? health : 'Unknown',
+    resources: resources.map(resourceOf),
+    drifted: resources.filter((entry) => stringAt(entry, 'status') === 'OutOfSync').map(resourceOf),
+    written: listAt(isQueued ? null : status, 'operationState', 'syncResult', 'resources').map((entry) => ({
+      id: resourceOf(entry),
+      phase: stringAt(entry, 'syncPhase') ?? 'Sync',
+      failed:
+        stringAt(entry, 'status') === 'SyncFailed' || STATES[stringAt(entry, 'hookPhase') ?? ''] === 'failed',
+      message: stringAt(entry, 'message') ?? '',
+    })),
+    history,
+  };
+}
+
+export const APPLICATION: ControllerKind = {
+  tool: 'Argo CD',
+  group: 'argoproj.io',
+  kind: 'Application',
+  read,
+  namespaceOf: (object) => stringAt(object, 'spec', 'destination', 'namespace') ?? 'default',
+  isLocal: (object) =>
+    stringAt(object, 'spec', 'destination', 'server') === IN_CLUSTER ||
+    stringAt(object, 'spec', 'destination', 'name') === 'in-cluster',
+  async ask(cluster, object, own, { commit, actor, request }) {
+    const operations = [at(object, 'operation'), at(object, 'status', 'operationState', 'operation')];
+    if (operations.some((operation) => requestOf(operation) === request)) return true;
+    if (attemptOf(object, own)?.state === 'running') return false;
+    const policy = at(object, 'spec', 'syncPolicy');
+    const sources = sourcesOfApplication(at(object, 'spec'));
+    const followed = sources[own];
+    const revisions = sources.map((source) =>
+      followed && ['repoURL', 'targetRevision'].every((key) => at(source, key) === at(followed, key))
+        ? commit
+        : (stringAt(source, 'targetRevision') ?? ''),
+    );
+    const sync = {
+      ...(at(object, 'spec', 'sources') ? { revisions } : { revision: revisions[0] }),
+      prune: at(policy, 'automated', 'prune') === true,
+      syncOptions: listAt(policy, 'syncOptions'),
+      syncStrategy: { hook: {} },
+    };
+    // With its version, so that an operation which began meanwhile is not replaced.
+    const body = {
+      metadata: { resourceVersion: stringAt(object, 'metadata', 'resourceVersion') },
+      operation: { initiatedBy: { username: actor }, info: [{ name: REQUEST, value: request }], sync },
+    };
+    return cluster.patch(idOfObject(object), { type: 'merge', body }).then(
+      () => true,
+      (error: unknown) => (hasStatus(error, 409) ? false : Promise.reject(error)),
+    );
+  },
+};

@@ -1,0 +1,56 @@
+// The targets that Argo CD or Flux applies. Where Git does not tell what a set generates, the cluster does.
+
+import type { App, Source, Target } from '../../config/app.ts';
+import { APP_DEFAULTS } from '../../config/app.ts';
+import { isOwn } from '../../deploy/plan-target.ts';
+import { at } from '../../manifest/json.ts';
+import { mayHideApps } from '../../source/gap.ts';
+import { idOfObject } from '../objects.ts';
+import type { Branch, Site } from '../site.ts';
+import { isThisRepository } from '../site.ts';
+import { APPLICATION, sourcesOfApplication } from './argo.ts';
+import type { Controllers } from './locate.ts';
+
+function followsBranch({ name, isDefault }: Branch, revision = ''): boolean {
+  return revision === '' || revision === 'HEAD' ? isDefault : revision.replace(/^refs\/heads\//, '') === name;
+}
+
+export async function externalTargets(
+  site: Site,
+  branch: Branch,
+  controllers: Controllers,
+): Promise<Target[]> {
+  const { targets, gaps } = branch.catalog;
+  const external = targets.filter((target) => !isOwn(target));
+  const isGuess = ({ app }: Target): boolean =>
+    Boolean(app.discovery?.uncertain) && app.discovery?.by.kind === 'ApplicationSet';
+  if (!gaps.some(mayHideApps) && !external.some(isGuess)) return external;
+  const certain = external.filter((target) => !isGuess(target));
+  const known = new Set(targets.filter((target) => !isGuess(target)).map(({ app }) => app.name));
+  const { LENIENT_ARGO } = await import('../../config/argo-schemas.ts');
+  const live = (await controllers.generated()).flatMap(({ object, set, cluster }): Target[] => {
+    const { name, namespace } = idOfObject(object);
+    const written = sourcesOfApplication(at(object, 'spec')).flatMap((it): Source[] => {
+      const { data } = LENIENT_ARGO.source.safeParse(it);
+      return data ? [data] : [];
+    });
+    const isOurs = (it: Source): boolean =>
+      isThisRepository(site, it.repoURL) && followsBranch(branch, it.targetRevision);
+    if (known.has(name) || !written.some(isOurs)) return [];
+    const sources = written.map((it) =>
+      isOurs(it) ? { ...it, repoURL: undefined, targetRevision: undefined } : it,
+    );
+    const holders = [...branch.environments].filter(([, clusters]) => clusters.includes(cluster));
+    const by = { apiVersion: object.apiVersion, kind: 'ApplicationSet', namespace, name: set };
+    const app: App = {
+      ...APP_DEFAULTS,
+      name,
+      sources,
+      applier: 'argocd',
+      namespace: APPLICATION.namespaceOf(object) ?? APP_DEFAULTS.namespace,
+      discovery: { by, parent: null, cascades: false, project: null },
+    };
+    return [{ app, cluster, environment: (holders.length === 1 && holders[0]?.[0].name) || cluster }];
+  });
+  return [...certain, ...live];
+}

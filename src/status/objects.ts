@@ -1,0 +1,168 @@
+// Reads many targets' objects in few requests, and judges them.
+
+import type { Cluster } from '../cluster/cluster.ts';
+import { ApiError } from '../cluster/errors.ts';
+import { groupBy, unique } from '../common/collections.ts';
+import { shorten } from '../common/plain-text.ts';
+import type { HealthAssessor } from '../health/health.ts';
+import { rollUp } from '../health/health.ts';
+import { at, stringAt } from '../manifest/json.ts';
+import type { KubeObject } from '../manifest/manifest.ts';
+import { annotationOf, groupKind } from '../manifest/manifest.ts';
+import { imagesOf, podLabelsOf, podTemplatePath } from '../manifest/pods.ts';
+import type { ResourceId } from '../manifest/resource.ts';
+import { describe, keyOf } from '../manifest/resource.ts';
+import { objectsRedactor } from '../masking/redactors.ts';
+import type { StateHome } from '../state/stored.ts';
+import { awaitsFirstConsumer } from '../sync/live/claims.ts';
+import { orElse } from '../sync/live/pod-log.ts';
+import { containerStatuses } from '../sync/live/pods.ts';
+import type { ResourceStatus, TargetStatus } from './status.ts';
+
+type Seen = Pick<TargetStatus, 'health' | 'message' | 'images' | 'resources'>;
+
+/** With more namespaces than this, a kind is listed once for the whole cluster. */
+const FEW_NAMESPACES = 8;
+const PODS_SHOWN = 20;
+
+const typeKey = ({ apiVersion, kind }: ResourceId): string => `${apiVersion} ${kind}`;
+const namespaceOf = (object: KubeObject): string | null => stringAt(object, 'metadata', 'namespace') ?? null;
+const nameOf = (object: KubeObject): string => stringAt(object, 'metadata', 'name') ?? '';
+
+export function idOfObject(object: KubeObject): ResourceId {
+  return {
+    apiVersion: object.apiVersion,
+    kind: object.kind,
+    namespace: namespaceOf(object),
+    name: nameOf(object),
+  };
+}
+
+async function listIn(
+  cluster: Cluster,
+  { apiVersion, kind }: Pick<ResourceId, 'apiVersion' | 'kind'>,
+  namespaces: readonly (string | null)[],
+  keep: (object: KubeObject) => boolean,
+): Promise<KubeObject[]> {
+  const list = async (namespace: string | null) =>
+    (await cluster.list({ apiVersion, kind, namespace }, keep)).items;
+  const all = namespaces.length > FEW_NAMESPACES ? await list(null).catch(orElse(null)) : null;
+  return [...(all ?? (await Promise.all(namespaces.map(list))).flat())];
+}
+
+/** One look at a cluster. */
+export interface Survey {
+  /** Null if it does not exist, and an error if it may not be read. */
+  get(id: ResourceId): KubeObject | null | ApiError;
+  podsOf(object: KubeObject): KubeObject[];
+  /** The keys of the claims that only wait for a pod to use them. */
+  readonly unused: ReadonlySet<string>;
+}
+
+export async function survey(
+  cluster: Cluster,
+  state: StateHome,
+  ids: readonly ResourceId[],
+): Promise<Survey> {
+  const found = new Map<string, KubeObject>();
+  const refused = new Map<string, ApiError>();
+  await Promise.all(
+    [...groupBy(ids, typeKey)].map(async ([type, group]) => {
+      const [first] = group;
+      const wanted = new Set(group.map(keyOf));
+      if (!first || !(await cluster.kind(first.apiVersion, first.kind))) return;
+      const namespaces = unique(group.map(({ namespace }) => namespace));
+      const keyIn = (object: KubeObject) =>
+        keyOf({ ...first, namespace: namespaceOf(object), name: nameOf(object) });
+      try {
+        for (const object of await listIn(cluster, first, namespaces, (it) => wanted.has(keyIn(it))))
+          found.set(keyIn(object), object);
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        refused.set(type, error);
+      }
+    }),
+  );
+  const hosts = new Set([...found.values()].filter(podTemplatePath).map(namespaceOf));
+  const isHosted = (pod: KubeObject): boolean => hosts.has(namespaceOf(pod));
+  const pods = await listIn(cluster, { apiVersion: 'v1', kind: 'Pod' }, [...hosts], isHosted).catch(
+    orElse([]),
+  );
+  const byNamespace = groupBy(pods, namespaceOf);
+  const unused = new Set<string>();
+  for (const [key, object] of found)
+    if (await awaitsFirstConsumer({ cluster, state }, object)) unused.add(key);
+  return {
+    get: (id) => refused.get(typeKey(id)) ?? found.get(keyOf(id)) ?? null,
+    podsOf(object) {
+      const labels = podLabelsOf(object);
+      const selects = (pod: KubeObject): boolean =>
+        labels.every(([name, value]) => at(pod, 'metadata', 'labels', name) === value);
+      return labels.length > 0 ? (byNamespace.get(namespaceOf(object)) ?? []).filter(selects) : [];
+    },
+    unused,
+  };
+}
+
+/** Kinds that have no health, and that a reader often may not see. */
+const DATA = new Set(['/Secret', '/ConfigMap']);
+
+/** `sure` says that each of the objects should exist. */
+export function judgeObjects(
+  ids: readonly ResourceId[],
+  seen: Survey,
+  assessor: HealthAssessor,
+  sure: boolean,
+): Seen {
+  const objects = ids
+    .map(seen.get)
+    .filter((it): it is KubeObject => it !== null && !(it instanceof ApiError));
+  const redact = objectsRedactor(() => objects);
+  const counted: ResourceStatus[] = [];
+  const resources = ids.flatMap((id): ResourceStatus[] => {
+    const object = seen.get(id);
+    if (!object && !sure) return [];
+    if (!object || object instanceof ApiError) {
+      const gone = {
+        ...id,
+        pods: [],
+        health: object ? 'Unknown' : 'Missing',
+        message: object ? 'it may not be read' : '',
+      } as const;
+      if (!object || !DATA.has(groupKind(id))) counted.push({ ...gone, pods: [] });
+      return [{ ...gone, pods: [] }];
+    }
+    const found = assessor.assess(object);
+    const pods = seen
+      .podsOf(object)
+      .slice(0, PODS_SHOWN)
+      .map((pod) => {
+        const { status = 'Unknown', message = '' } = assessor.assess(pod) ?? {};
+        // A pod's own words may hold secrets that are not known here, so only the kubelet's reasons are shown.
+        const reasons = containerStatuses(pod).flatMap(
+          (it) =>
+            stringAt(it, 'state', 'waiting', 'reason') ?? stringAt(it, 'state', 'terminated', 'reason') ?? [],
+        );
+        return {
+          name: nameOf(pod),
+          health: status,
+          message: message && status !== 'Healthy' ? unique(reasons).join(', ') : '',
+        };
+      });
+    const message =
+      found && found.status !== 'Healthy' && id.kind !== 'Pod' ? shorten(redact(found.message), 300) : '';
+    const status = { ...id, health: found?.status ?? null, message, pods };
+    const isIgnored = annotationOf(object, 'argocd.argoproj.io/ignore-healthcheck') === 'true';
+    if (!isIgnored && !found?.advisory && !seen.unused.has(keyOf(id))) counted.push(status);
+    return [status];
+  });
+  const health =
+    resources.length === 0 && ids.length > 0 ? 'Missing' : rollUp(counted.flatMap((it) => it.health ?? []));
+  const worst = health === 'Healthy' ? undefined : counted.find((it) => it.health === health);
+  return {
+    health,
+    message: worst ? `${describe(worst)} is ${health}${worst.message && `: ${worst.message}`}` : '',
+    images: imagesOf(objects),
+    resources,
+  };
+}

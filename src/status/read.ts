@@ -1,0 +1,193 @@
+// The one place where a status is made. It reads the clusters and Git, and nothing else.
+
+import pLimit from 'p-limit';
+import { groupBy, unique } from '../common/collections.ts';
+import { digest } from '../common/digest.ts';
+import { messageOf } from '../common/errors.ts';
+import { memo } from '../common/memo.ts';
+import { compareText, listOf } from '../common/words.ts';
+import type { Target, TargetId } from '../config/app.ts';
+import { idOf, keyOfTarget, targetKey } from '../config/app.ts';
+import type { Environment } from '../config/repo-config.ts';
+import { isOwn, planTarget } from '../deploy/plan-target.ts';
+import { settingsHash } from '../plan/build.ts';
+import { isRecordOf } from '../plan/plan.ts';
+import { ROLLOUT_KINDS } from '../state/kinds.ts';
+import type { EnvironmentRecord, TargetRecord } from '../state/record.ts';
+import { holdOn, lastSynced } from '../state/record.ts';
+import { lastAttempt } from '../state/revisions.ts';
+import { listEnvironmentRecords, listTargetRecords } from '../state/stored.ts';
+import { externalStatuses } from './controllers/status.ts';
+import { expectedOf, fromRecord } from './from-record.ts';
+import { judgeObjects, survey } from './objects.ts';
+import type { Branch, Site } from './site.ts';
+import { deploysTo, promptly } from './site.ts';
+import type { TargetStatus } from './status.ts';
+import { asUnknown, notDeployed } from './status.ts';
+export interface StatusQuery {
+  readonly environment?: string;
+  readonly app?: string;
+}
+
+const asks = (query: StatusQuery, { app, environment }: TargetId): boolean =>
+  (query.environment ?? environment) === environment && (query.app ?? app) === app;
+
+export const selectStatuses = (targets: readonly TargetStatus[], query: StatusQuery): TargetStatus[] =>
+  targets.filter((target) => asks(query, target));
+
+/** Whether the branch has something for this target that it has not been sent. Equal inputs spare the rendering. */
+export async function isBehind(
+  { catalog, renderer }: Pick<Branch, 'catalog' | 'renderer'>,
+  target: Target,
+  record: TargetRecord | undefined,
+): Promise<boolean> {
+  const last = record && lastAttempt(record);
+  if (!last || ROLLOUT_KINDS[last.kind].deletes) return true;
+  if (last.inputs === digest(await renderer.inputs(catalog.tree, target.app), settingsHash(target.app)))
+    return false;
+  const planned = await planTarget(catalog, target, { renderer, env: {}, pins: last.sources });
+  return !('plan' in planned && isRecordOf(last.renderHash, planned.plan.renderHash));
+}
+
+function whyWaiting(
+  status: TargetStatus,
+  environment: Environment | undefined,
+  started: boolean,
+): [string, boolean] {
+  const { hold, pin, claim } = status;
+  if (hold) return [`Held by ${hold.actor}.`, false];
+  if (pin) return [`Pinned by ${pin.actor}.`, false];
+  if (claim) return [`Claimed for pull request ${claim.pull}.`, false];
+  if (environment?.onMerge !== 'sync' || !started) return [`Waits for /sync ${status.environment}.`, false];
+  return [
+    environment.after.length > 0 ? `Waits for ${listOf(environment.after)}.` : 'Waits for its rollout.',
+    true,
+  ];
+}
+
+interface ClusterRecords {
+  readonly records: readonly TargetRecord[];
+  readonly environments: readonly EnvironmentRecord[];
+}
+
+async function recordsOn(site: Site, name: string | null): Promise<ClusterRecords> {
+  const { state, repository } = await promptly(name, site.reach(name));
+  const environments = await promptly(name, listEnvironmentRecords(state, repository));
+  const records = await listTargetRecords(state, repository);
+  return {
+    environments,
+    records: records.filter(({ owner, renamedTo }) => owner.cluster === name && !renamedTo),
+  };
+}
+
+function holdIn({ environments }: ClusterRecords, { app, environment }: TargetId): TargetStatus['hold'] {
+  const record = environments.find((it) => it.environment === environment);
+  const hold = record && holdOn(record, app);
+  return hold ? { actor: hold.by, reason: hold.reason, since: hold.at } : null;
+}
+
+async function ownStatuses(
+  site: Site,
+  name: string | null,
+  wanted: readonly { readonly branch: Branch; readonly target: Target }[],
+  query: StatusQuery,
+  found: ClusterRecords,
+  now: string,
+): Promise<TargetStatus[]> {
+  const records = new Map(
+    found.records.filter(({ owner }) => asks(query, owner)).map((it) => [targetKey(it.owner), it]),
+  );
+  const started = new Set(found.records.filter(lastSynced).map(({ owner }) => owner.environment));
+  const { cluster, state } = await site.reach(name);
+  const seen = await survey(
+    cluster,
+    state,
+    [...records.values()].flatMap((record) => expectedOf(record).ids),
+  );
+
+  function statusOf(id: TargetId, record: TargetRecord | undefined): TargetStatus {
+    const status = {
+      ...notDeployed(id, 'wavegate', now),
+      ...(record && fromRecord(record, now)),
+      hold: holdIn(found, id),
+    };
+    if (!record || status.state === 'removed' || status.state === 'not-deployed') return status;
+    const { ids, sure } = expectedOf(record);
+    return { ...status, ...judgeObjects(ids, seen, site.assessor, sure) };
+  }
+
+  const limit = pLimit(16);
+  const configured = await Promise.all(
+    wanted.map(({ branch, target }) =>
+      limit(async () => {
+        const record = records.get(keyOfTarget(target));
+        const status = statusOf(idOf(target), record);
+        if (
+          !branch.tip ||
+          status.state === 'removed' ||
+          !(await isBehind(branch, target, record).catch(() => true))
+        )
+          return status;
+        const environment = [...branch.environments.keys()].find((it) => it.name === target.environment);
+        const [reason, automatic] = whyWaiting(status, environment, started.has(target.environment));
+        return { ...status, waiting: { commit: branch.tip, reason, automatic } };
+      }),
+    ),
+  );
+  // An app that has left the config, and a preview, have only their records.
+  for (const { target } of wanted) records.delete(keyOfTarget(target));
+  const others = [...records.values()].filter(({ inventory }) => inventory.length > 0);
+  return [...configured, ...others.map((record) => statusOf(record.owner, record))];
+}
+
+/** `earlier` is the last reading, which says what was last known of a cluster that cannot be read. */
+export async function readStatus(
+  site: Site,
+  branches: readonly Branch[],
+  query: StatusQuery = {},
+  earlier: readonly TargetStatus[] = [],
+): Promise<TargetStatus[]> {
+  const now = new Date(site.clock.now()).toISOString();
+  const deploys = (branch: Branch, target: Target): boolean =>
+    deploysTo(branch, target) && asks(query, idOf(target));
+  const own = branches.flatMap((branch) =>
+    branch.catalog.targets
+      .filter((it) => isOwn(it) && deploys(branch, it))
+      .map((target) => ({ branch, target })),
+  );
+  const byCluster = groupBy(own, ({ target }) => target.cluster);
+  const configured = branches.flatMap((branch) =>
+    [...branch.environments].flatMap(([{ name, preview }, clusters]) =>
+      preview || (query.environment ?? name) === name ? clusters : [],
+    ),
+  );
+  const recordsOf = memo((name: string | null) => recordsOn(site, name));
+  const parts = unique([...byCluster.keys(), ...configured]).map(async (name) => {
+    const wanted = byCluster.get(name) ?? [];
+    try {
+      return await ownStatuses(site, name, wanted, query, await recordsOf(name), now);
+    } catch (error) {
+      const known = earlier.filter((it) => it.cluster === name && it.applier === 'wavegate');
+      const all = [...wanted.map(({ target }) => notDeployed(idOf(target), 'wavegate', now)), ...known];
+      return [...new Map(all.map((it) => [targetKey(it), asUnknown(it, messageOf(error))])).values()];
+    }
+  });
+  const before = new Map(earlier.map((it) => [targetKey(it), it]));
+  const followed = branches.map(async (branch) =>
+    Promise.all(
+      (await externalStatuses(site, branch, (target) => deploys(branch, target), now)).map(async (status) => {
+        if (status.state === 'unknown')
+          return asUnknown(before.get(targetKey(status)) ?? status, status.message);
+        const found =
+          configured.includes(status.cluster ?? '') && (await recordsOf(status.cluster).catch(() => null));
+        return { ...status, hold: found ? holdIn(found, status) : null };
+      }),
+    ),
+  );
+  const order = branches.flatMap(({ catalog }) => catalog.config?.environments.map(({ name }) => name) ?? []);
+  const position = ({ environment }: TargetStatus): number =>
+    order.indexOf(environment ?? '') + 1 || order.length + 1;
+  return (await Promise.all([...parts, ...followed]))
+    .flat()
+    .sort((a, b) => position(a) - position(b) || compareText(targetKey(a), targetKey(b)));
+}
