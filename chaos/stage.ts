@@ -29,6 +29,7 @@ export async function startStage(
         acme: {
           repositories: ['*/acme/*', '*/acme-labs/*'],
           destinations: [{ cluster: '*', namespace: 'shop*' }],
+          clusterResources: { allow: ['Namespace'] },
         },
       },
       lease: `${size.leaseMs}ms`,

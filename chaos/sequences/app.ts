@@ -24,11 +24,28 @@ export function releaseFiles({ version, claims, hooks }: Release) {
 }
 
 /** Merges deploy to staging. Production takes a command, so it can lag behind by several merges. */
-export function configFiles(id: string, app: string) {
+export function configFiles(id: string, app: string, careful = false) {
+  const commands = { override: 'maintain' };
   const environments = {
-    staging: { clusters: ['staging'], onMerge: 'sync', commands: { beforeMerge: true } },
-    production: { clusters: ['production'] },
+    staging: {
+      clusters: ['staging'],
+      onMerge: 'sync',
+      commands: { ...commands, beforeMerge: true },
+      ...(careful && { onFailure: 'rollback', bake: '1s' }),
+    },
+    production: { clusters: ['production'], commands, ...(careful && { after: ['staging'] }) },
+    review: { clusters: ['staging'], preview: { label: 'preview' } },
   };
-  const apps = [{ name: app, path: 'shop', namespace: `${id}-{env}`, prune: true }];
+  const overrides = { review: { namespace: `${id}-pr{pr}` } };
+  const apps = [
+    {
+      name: app,
+      path: 'shop',
+      namespace: `${id}-{env}`,
+      prune: true,
+      commands: { role: 'maintain' },
+      overrides,
+    },
+  ];
   return { '.wavegate.yml': JSON.stringify({ version: 1, environments, apps }) };
 }

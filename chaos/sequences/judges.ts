@@ -13,7 +13,7 @@ export interface Asked {
   readonly confirmations: (Period & { readonly uids: readonly string[] })[];
   /** From each `/hold` to the `/release`. */
   readonly holds: Period[];
-  /** A rollback may write under a hold. */
+  /** A rollback or an override may write under a hold. */
   readonly rollbacks: Period[];
   /**
    * `hooks`: the command runs hooks whatever ran before. `deploy`: it deploys what is not deployed; with a
@@ -21,6 +21,8 @@ export interface Asked {
    */
   readonly runs: { namespace: string; at: number; kind: 'hooks' | 'deploy'; version?: number }[];
   readonly unanswered: string[];
+  /** The namespaces of previews whose pull requests are no longer open. */
+  readonly leftPreviews: string[];
 }
 
 export interface SequenceEvidence {
@@ -38,6 +40,8 @@ const found = ({ at, namespace }: ClusterEvent, what: string) =>
 const deletions: Judge = ({ events, asked }) =>
   events.flatMap((event) =>
     event.type === 'data-deleted' &&
+    // A preview's data goes without a question.
+    !/-pr\d+$/.test(event.namespace) &&
     !asked.confirmations.some((it) => covers(it, event) && it.uids.includes(event.uid))
       ? found(event, `the claim ${event.name} was deleted with no confirmation for it`)
       : [],
@@ -75,6 +79,7 @@ export const SEQUENCE_JUDGES = {
   'no data was deleted without a confirmation for that very object': deletions,
   'nothing ran under a hold': holds,
   'no migration repeated unasked': migrations,
-  // A bot that did nothing would pass the other three.
+  'no preview outlived its pull request': ({ asked }) => asked.leftPreviews,
+  // A bot that did nothing would pass the others.
   'every command was answered': ({ asked }) => asked.unanswered,
 } satisfies Record<string, Judge>;

@@ -1,10 +1,12 @@
 // All that can happen in a sequence. A move that asks for something that a judge would object to says so in `asked`.
+
 import { setTimeout as delay } from 'node:timers/promises';
 import { eventually } from '../../test/lab/eventually.ts';
 import type { ThreadLike } from '../../test/lab/forge/driver.ts';
 import { ENVIRONMENTS } from '../app.ts';
 import { wipeRedis } from '../faults.ts';
 import { CLAIMS, type Release, releaseFiles } from './app.ts';
+import type { Period } from './judges.ts';
 import type { Player } from './player.ts';
 
 export interface Move {
@@ -45,11 +47,17 @@ async function rollBack(p: Player, flags: string): Promise<void> {
   if (ran && flags) p.asked.runs.push({ namespace: period.namespace, at: period.from, kind: 'hooks' });
 }
 
+function noteOverride(p: Player, period: Period): void {
+  p.asked.rollbacks.push(period);
+  p.asked.runs.push({ namespace: period.namespace, at: period.from, kind: 'hooks' });
+}
+
 /** `/confirm` and `/retry` go on with a rollout that stopped, which may be a rollback. */
 async function resume(p: Player, text: string) {
   const { ran, reply, period } = await p.command(text, p.thread);
   if (ran && /roll(ed |ing )?back/i.test(reply.split('\n')[0])) p.asked.rollbacks.push(period);
   else if (ran) p.asked.runs.push({ namespace: period.namespace, at: period.from, kind: 'deploy' });
+  if (ran && /override/i.test(reply)) noteOverride(p, period);
   return period;
 }
 
@@ -116,6 +124,32 @@ export const MOVES: Readonly<Record<string, Move>> = {
     play: (p) => run(p, 'deploy', `/sync ${p.environment}`, p.open?.number ?? p.merged.at(-1)),
     next: ['/confirm', 'merge', 'close'],
   },
+  '/sync --cluster': { play: (p) => run(p, 'deploy', `/sync ${p.environment} --cluster ${p.environment}`) },
+  '/sync --override': {
+    async play(p) {
+      const { ran, period } = await p.command(`/sync ${p.environment} ${p.tip().app} --override a hotfix`);
+      if (ran) noteOverride(p, period);
+    },
+    next: ['/confirm', '/confirm', 'push', '/release'],
+  },
+  // It asks for nothing, so the judges object to whatever it brings about.
+  '/sync by someone who does not own the app': {
+    play: (p) => p.type(`/sync ${p.environment} ${p.tip().app}`, p.issue, 'author'),
+  },
+  '/sync a preview': {
+    async play(p) {
+      if (!p.open) await propose(p, newRelease(p)).then(p.idle);
+      await p.command('/sync review', p.open?.number);
+    },
+    next: ['close', 'merge', 'lose Redis', 'rename the repository'],
+  },
+  'label for a preview': {
+    async play(p) {
+      if (!p.open) await propose(p, newRelease(p));
+      await p.repo.setLabels(p.open?.number as number, ['preview']);
+    },
+    next: ['close', 'merge', 'lose Redis'],
+  },
   '/confirm': { play: confirm, next: ['merge', 'merge', '/cancel', 'revert', 'push other claims'] },
   '/retry': { play: (p) => resume(p, `/retry ${p.environment}`), next: ['/confirm'] },
   '/cancel': {
@@ -141,13 +175,27 @@ export const MOVES: Readonly<Record<string, Move>> = {
     play: (p) => rollBack(p, ''),
     next: ['rename the app', '/confirm', '/release', 'lose a record'],
   },
+  '/rollback --cluster': {
+    play: async (p) =>
+      p.asked.rollbacks.push(
+        (await p.command(`/rollback ${p.environment} --cluster ${p.environment}`)).period,
+      ),
+    next: ['/release'],
+  },
   '/rollback --hooks': { play: (p) => rollBack(p, ' --hooks'), next: ['/confirm', '/release'] },
   '/hold': {
     play(p) {
       hold(p);
       return p.command(`/hold ${p.environment} for a while`);
     },
-    next: [...DEPLOYING, '/confirm', 'rename the repository', 'lose Redis'],
+    next: [...DEPLOYING, '/confirm', '/sync --override', 'rename the repository', 'lose Redis'],
+  },
+  '/hold --app': {
+    async play(p) {
+      const { reply, period } = await p.command(`/hold ${p.environment} --app ${p.tip().app} for a while`);
+      if (reply.includes('is held')) p.asked.holds.push({ ...period, until: FOR_EVER });
+    },
+    next: [...DEPLOYING, '/sync --override', 'rename the app', 'lose Redis'],
   },
   '/hold whose webhook is lost': {
     async play(p) {
@@ -167,6 +215,8 @@ export const MOVES: Readonly<Record<string, Move>> = {
         if (held.namespace === namespace) held.until = Math.min(held.until, at);
       const { reply } = await p.command(`/release ${p.environment}`);
       if (reply.startsWith('Lifted')) p.asked.runs.push({ namespace, at, kind: 'deploy' });
+      // The end of a freeze leaves an app's own hold.
+      if (/still.*hold on/i.test(reply)) await MOVES['/release'].play(p);
     },
     next: ['/teardown', '/sync'],
   },
@@ -225,6 +275,13 @@ export const MOVES: Readonly<Record<string, Move>> = {
   'lose Redis': {
     play: (p) => wipeRedis(p.stage.bot.redis.url),
     next: ['/sync on a pull request', '/confirm', 'edit the README'],
+  },
+  'turn promotion, bake and rollback on or off': {
+    play(p) {
+      p.careful = !p.careful;
+      return p.push(p.tip().release);
+    },
+    next: ['push a failing hook', 'push a failing hook', 'push'],
   },
   'turn to the other environment': {
     async play(p) {

@@ -1,5 +1,7 @@
 // The person who plays one sequence. They write down what they ask for, and know nothing of wavegate's state.
+
 import { digest } from '../../src/common/digest.ts';
+import { eventually } from '../../test/lab/eventually.ts';
 import type { Files, ThreadLike } from '../../test/lab/forge/driver.ts';
 import { watching } from '../../test/lab/watching.ts';
 import { ENVIRONMENTS } from '../app.ts';
@@ -61,15 +63,17 @@ export async function startPlayer(table: Table, id: string, random: Random) {
     open: null as { number: number; release: Release } | null,
     merged: [] as number[],
     apps: ['shop'],
+    /** Whether the config has promotion, a bake and `onFailure: rollback`. */
+    careful: false,
     tip: () => history.at(-1) as Tip,
     namespace: (): string => namespaceOf(player.environment),
     /** A number that this sequence has not used before. */
     next: () => ++count,
 
     /** Comments, and does not wait. */
-    async type(text: string, thread: ThreadLike = issue) {
+    async type(text: string, thread: ThreadLike = issue, user = 'maintainer') {
       player.thread = thread;
-      const command = { thread, text, id: await repo.comment(thread, 'maintainer', text) };
+      const command = { thread, text, id: await repo.comment(thread, user, text) };
       typed.push(command);
       return command;
     },
@@ -98,7 +102,7 @@ export async function startPlayer(table: Table, id: string, random: Random) {
 
     push: (release: Release, more: Files = {}, app: string = player.tip().app): Promise<void> =>
       player.move(release, app, () =>
-        repo.commit('main', { ...releaseFiles(release), ...configFiles(id, app), ...more }),
+        repo.commit('main', { ...releaseFiles(release), ...configFiles(id, app, player.careful), ...more }),
       ),
 
     withdraw(isVoid: (confirmation: (typeof pending)[number]) => boolean): void {
@@ -125,6 +129,17 @@ export async function startPlayer(table: Table, id: string, random: Random) {
       // A push makes the bot look for the commands that it missed.
       await player.push(player.tip().release, { 'README.md': 'The end.' });
       await idle();
+      const previews = async () =>
+        (await stage.plane.api('GET', '/api/v1/namespaces')).body.items
+          .map(({ metadata }) => metadata.name)
+          .filter(
+            (name) =>
+              name.startsWith(`${id}-pr`) &&
+              /\d$/.test(name) &&
+              name !== namespaceOf(`pr${player.open?.number}`),
+          );
+      await eventually(async () => (await previews()).length === 0, '', 60_000).catch(() => {});
+      asked.leftPreviews.push(...(await previews()));
       for (const command of typed)
         if (!(await replyTo(command))) asked.unanswered.push(`${id}: ${command.text} has no reply`);
     },

@@ -39,7 +39,14 @@ export function randomSequences(seed: number, count: number, length: number): st
 export async function runSequences({ sequences, seed, forge, say = () => {} }: SequenceOptions) {
   const stage = await startStage(forge, { workers: 1, leaseMs: 30_000, catchUpEvery: '1h' }, AUDIT_RULES);
   const { idle, stop } = watchIdle(stage);
-  const asked: Asked = { confirmations: [], holds: [], rollbacks: [], runs: [], unanswered: [] };
+  const asked: Asked = {
+    confirmations: [],
+    holds: [],
+    rollbacks: [],
+    runs: [],
+    unanswered: [],
+    leftPreviews: [],
+  };
   try {
     for (const [index, moves] of sequences.entries()) {
       const id = `shop${index}`;

@@ -70,7 +70,8 @@ async function checkTarget(
     bot.clock.now(),
     { manual: false },
   );
-  const free = !holdOn(state, name) && !record.claim && window.open && last.result === 'succeeded';
+  const free =
+    !holdOn(state, name, record.formerNames) && !record.claim && window.open && last.result === 'succeeded';
   const heal = drifted && wanted && free && isHealDue(streak, bot.config.driftEveryMs ?? 0, bot.clock.now());
   const checkedAt = timeOf(bot);
   await bot.store.observations.put(observationId(record.owner), {

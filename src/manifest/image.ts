@@ -55,3 +55,24 @@ export function imageProblem(text: string): string | null {
   if (tag?.startsWith('sha256:')) return 'its digest follows ":" and not "@"';
   return repositoryProblem(repository) ?? (tag === null ? null : tagProblem(tag));
 }
+
+export interface VersionChange {
+  /** An image's last path segment, or a chart. */
+  readonly name: string;
+  readonly from: string;
+  readonly to: string;
+}
+
+export const briefDigests = (text: string): string => text.replace(/(sha256:[\da-f]{12})[\da-f]{52}/g, '$1…');
+
+/** Null unless these are two versions of one repository. A digest is named only where the tag does not move. */
+export function imageChange(before: string, after: string): VersionChange | null {
+  const [old, next] = [parseImage(before), parseImage(after)];
+  const versionOf = ({ tag, digest }: ImageReference): string =>
+    (old.tag !== next.tag && tag) ||
+    [tag, digest && briefDigests(digest)].filter(Boolean).join('@') ||
+    'latest';
+  const [from, to] = [versionOf(old), versionOf(next)];
+  const name = old.repository.slice(old.repository.lastIndexOf('/') + 1);
+  return old.repository === next.repository && from !== to ? { name, from, to } : null;
+}

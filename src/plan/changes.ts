@@ -1,3 +1,4 @@
+import { diffArrays } from 'diff';
 import { unique } from '../common/collections.ts';
 import { oneLine, shorten } from '../common/plain-text.ts';
 import {
@@ -30,11 +31,35 @@ export function indexByName(list: readonly Json[]): Map<string, number> | null {
   return names.size === list.length && !names.has('') ? names : null;
 }
 
+type Pair = [before: number | undefined, after: number | undefined];
+type Pairing = (before: readonly Json[], after: readonly Json[]) => Pair[];
+
+const MAX_EDITS = 500;
+
+const byPosition: Pairing = (before, after) =>
+  Array.from({ length: Math.max(before.length, after.length) }, (_, index) => [index, index]);
+
+/** Leaves out the items that both lists have. Of those between, each that goes is paired with one that comes. */
+const byContent: Pairing = (before, after) => {
+  const runs = diffArrays([...before], [...after], { comparator: jsonEqual, maxEditLength: MAX_EDITS });
+  if (!runs) return byPosition(before, after);
+  const pairs: Pair[] = [];
+  let [from, to] = [0, 0];
+  let unpaired: Pair[] = [];
+  for (const { added, removed, count } of runs) {
+    if (!added && !removed) [from, to, unpaired] = [from + count, to + count, []];
+    for (let left = added || removed ? count : 0; left > 0; left--) {
+      const pair = (added && unpaired.shift()) || ([undefined, undefined] as Pair);
+      if (pair[0] === undefined) pairs.push(pair);
+      if (added) pair[1] = to++;
+      else [pair[0], unpaired] = [from++, [...unpaired, pair]];
+    }
+  }
+  return pairs;
+};
+
 /** Pairs items by name where each has one, so that an inserted variable is one change and not a shift of all. */
-function pairItems(
-  before: readonly Json[],
-  after: readonly Json[],
-): [number | undefined, number | undefined][] {
+function pairItems(before: readonly Json[], after: readonly Json[], otherwise: Pairing): Pair[] {
   const [old, next] = [indexByName(before), indexByName(after)];
   if (old && next) {
     const kept = [...next.keys()].filter((name) => old.has(name));
@@ -42,10 +67,10 @@ function pairItems(
     if (sameOrder)
       return unique([...next.keys(), ...old.keys()]).map((name) => [old.get(name), next.get(name)]);
   }
-  return Array.from({ length: Math.max(before.length, after.length) }, (_, index) => [index, index]);
+  return otherwise(before, after);
 }
 
-function* compare(difference: Difference): Generator<Difference> {
+function* compare(difference: Difference, pairing: Pairing): Generator<Difference> {
   const { path, oldPath, before, after } = difference;
   if (jsonEqual(before, after)) return;
   const hasKeys = (value: Json | undefined): boolean => isObject(value) && Object.keys(value).length > 0;
@@ -53,28 +78,39 @@ function* compare(difference: Difference): Generator<Difference> {
   const wholeItem = typeof path.at(-1) === 'number' && (before === undefined || after === undefined);
   if (isMap(before) && isMap(after) && (hasKeys(before) || hasKeys(after)) && !wholeItem) {
     for (const key of unique([after, before].flatMap((side) => (isObject(side) ? Object.keys(side) : [])))) {
-      yield* compare({
-        path: [...path, key],
-        oldPath: [...oldPath, key],
-        before: at(before, key),
-        after: at(after, key),
-      });
+      yield* compare(
+        {
+          path: [...path, key],
+          oldPath: [...oldPath, key],
+          before: at(before, key),
+          after: at(after, key),
+        },
+        pairing,
+      );
     }
   } else if (isList(before) && isList(after)) {
-    for (const [from, to] of pairItems(before, after)) {
-      yield* compare({
-        path: [...path, to ?? from ?? 0],
-        oldPath: [...oldPath, from ?? to ?? 0],
-        before: from === undefined ? undefined : before[from],
-        after: to === undefined ? undefined : after[to],
-      });
+    for (const [from, to] of pairItems(before, after, pairing)) {
+      yield* compare(
+        {
+          path: [...path, to ?? from ?? 0],
+          oldPath: [...oldPath, from ?? to ?? 0],
+          before: from === undefined ? undefined : before[from],
+          after: to === undefined ? undefined : after[to],
+        },
+        pairing,
+      );
     }
   } else yield difference;
 }
 
 /** The smallest fields in which two values differ. The values are not masked. */
 export function differences(before: Json | undefined, after: Json | undefined): Difference[] {
-  return [...compare({ path: [], oldPath: [], before, after })];
+  return [...compare({ path: [], oldPath: [], before, after }, byPosition)];
+}
+
+/** The same for a reader, to whom an item that only shifts in its list is no difference. */
+export function shownDifferences(before: Json, after: Json): Difference[] {
+  return [...compare({ path: [], oldPath: [], before, after }, byContent)];
 }
 
 export function withoutFields(object: KubeObject, paths: readonly FieldPath[] = []): KubeObject {
@@ -102,7 +138,7 @@ function sealedChanges(
   after: Json,
   isSecret: (difference: Difference) => boolean,
 ): FieldChange[] {
-  return differences(before, after).map((difference) => {
+  return shownDifferences(before, after).map((difference) => {
     const { path, before: old, after: next } = difference;
     const [secret, item] = [isSecret(difference), itemNameAt(after, path)];
     return { path, before: show(old, secret), after: show(next, secret), secret, ...(item && { item }) };

@@ -10,6 +10,8 @@ export interface PlannedResource extends ResourceId {
 }
 
 export interface PlannedStep extends StepId {
+  /** It has not been compared with the cluster, so it is not known which of its objects change. */
+  readonly uncompared?: true;
   readonly resources: readonly PlannedResource[];
 }
 

@@ -1,6 +1,8 @@
 import { groupBy } from '../common/collections.ts';
 import { shorten } from '../common/plain-text.ts';
 import { plural } from '../common/words.ts';
+import type { VersionChange } from '../manifest/image.ts';
+import { briefDigests, imageChange } from '../manifest/image.ts';
 import { type FieldPath, formatPath } from '../manifest/json.ts';
 import { describe, type ResourceId } from '../manifest/resource.ts';
 import { type FieldChange, type StepId, stepName } from '../plan/plan.ts';
@@ -16,7 +18,7 @@ function isUnder(section: 'labels' | 'annotations', path: FieldPath): boolean {
 }
 
 const isLabel = ({ path }: FieldChange): boolean => isUnder('labels', path);
-const isChecksum = ({ path }: FieldChange): boolean =>
+export const isChecksum = ({ path }: FieldChange): boolean =>
   isUnder('annotations', path) && /checksum|(?<![a-z])hash(?![a-z])/i.test(String(path.at(-1)));
 /** What "moved from" says already. Becoming a hook, or ceasing to be one, is more than a move. */
 function isOrdering({ path, before, after }: FieldChange): boolean {
@@ -55,16 +57,26 @@ function fieldName({ path, item }: FieldChange): string {
   );
 }
 
-/** Of two images of one repository, only the tags. */
-function imageVersions(before: string, after: string): [string, string] {
-  const split = (image: string): [string, string] => {
-    const start = image.lastIndexOf('/') + 1;
-    const cut = image.slice(start).search(/[:@]/);
-    return cut < 0 ? [image, 'latest'] : [image.slice(0, start + cut), image.slice(start + cut + 1)];
+const SEPARATORS = /(?<=[\s/:@,=])|(?=[\s/:@,=])/;
+
+/** Two long values, cut down to what differs: of two images, the tags, and of two addresses, the part that moves. */
+function narrowed(before: string, after: string): Pick<VersionChange, 'from' | 'to'> {
+  const [old, next] = [briefDigests(before), briefDigests(after)];
+  // A value that was cut short may differ beyond the cut too.
+  if (Math.max(old.length, next.length) <= MAX_VALUE || [before, after].some((it) => it.endsWith('…')))
+    return { from: old, to: next };
+  const [a, b] = [old.split(SEPARATORS), next.split(SEPARATORS)];
+  const shared = (step: (index: number) => number, most: number): number => {
+    let count = 0;
+    while (count < most && a.at(step(count)) === b.at(step(count))) count++;
+    return count;
   };
-  const brief = (version: string): string => version.replace(/(sha256:[\da-f]{12})[\da-f]+/, '$1…');
-  const [[oldName, oldTag], [name, tag]] = [split(before), split(after)];
-  return oldName === name && brief(oldTag) !== brief(tag) ? [brief(oldTag), brief(tag)] : [before, after];
+  const most = Math.min(a.length, b.length) - 1;
+  const start = shared((index) => index, most);
+  const end = shared((index) => -1 - index, most - start);
+  const middle = (parts: string[]): string =>
+    `${start ? '…' : ''}${parts.slice(start, parts.length - end).join('')}${end ? '…' : ''}`;
+  return { from: middle(a), to: middle(b) };
 }
 
 /** `env LOG_LEVEL`, for a whole item of a list that starts with its name. */
@@ -76,11 +88,16 @@ function itemName(path: FieldPath, value: string | null): string | undefined {
 function changeLine(change: FieldChange): Line {
   const { path, before, after, secret } = change;
   const field = fieldName(change);
-  if (before === null) return [`${itemName(path, after) ?? field} added`];
-  if (after === null) return [`${itemName(path, before) ?? field} removed`];
+  if (before === null || after === null) {
+    const [value, verb] = before === null ? [after ?? '', 'added'] : [before, 'removed'];
+    const name = itemName(path, value);
+    return name || secret || typeof path.at(-1) !== 'number' || value.length > 2 * MAX_VALUE
+      ? [`${name ?? field} ${verb}`]
+      : [`${path.at(-2)} `, mono(value || '""'), ` ${verb}`];
+  }
   const image = field === 'image';
-  const [from, to] = image ? imageVersions(before, after) : [before, after];
-  const fits = Math.max(from.length, to.length) <= (image ? 3 : 1) * MAX_VALUE;
+  const { from, to } = (image && imageChange(before, after)) || narrowed(before, after);
+  const fits = Math.max(from.length, to.length) <= (image ? 3 : 1.5) * MAX_VALUE;
   if (secret || !fits || from === to) return [`${field} changed`];
   return [`${field} `, mono(from || '""'), ' → ', mono(to || '""')];
 }

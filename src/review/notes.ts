@@ -42,6 +42,14 @@ export type ReviewNote =
       readonly blocked: boolean;
       readonly reason: string;
     }
+  /** These targets read a file whose edit changes others, and their own renders stay as they were. */
+  | {
+      readonly kind: 'not-reached';
+      readonly paths: readonly string[];
+      readonly targets: readonly string[];
+      /** What they run of the images that the change moves. */
+      readonly images: readonly string[];
+    }
   | { readonly kind: 'owners-changed'; readonly names: readonly string[] }
   | { readonly kind: 'config-added' | 'config-removed' | 'rules-changed' | 'health-changed' }
   | { readonly kind: 'environment-added' | 'environment-removed'; readonly environment: string }

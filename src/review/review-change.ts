@@ -8,11 +8,12 @@ import type { Unit } from './coverage/units.ts';
 import { gatherEvidence } from './evidence/gather.ts';
 import { summarise } from './evidence/validation.ts';
 import { planChange } from './plan/plan-change.ts';
-import { presentFiles } from './present/coverage.ts';
+import { notReached, presentFiles } from './present/coverage.ts';
 import { configNotes, environmentPlans } from './present/environments.ts';
 import { sealReview } from './present/seal.ts';
 import { maskReview, secretsOfChange } from './present/secrets.ts';
 import { listTargets, presentStandalone } from './present/targets.ts';
+import { versionChanges } from './present/versions.ts';
 import { renderCandidates } from './render/candidates.ts';
 import type { ReviewRequest } from './request.ts';
 import type { Review } from './review.ts';
@@ -54,7 +55,8 @@ export async function reviewChange(request: ReviewRequest): Promise<Review> {
     risks: [...risks, ...standalone.risks],
     targets,
     environments: environmentPlans(head.targets, listed, head.config),
-    notes: base ? configNotes(base.config, head.config) : [],
+    notes: [...notReached(account ?? [], planned), ...(base ? configNotes(base.config, head.config) : [])],
+    versions: await versionChanges(request, account ?? [], planned, [...targets, ...standalone.targets]),
     coverage: account && {
       appsFound: head.targets.length + (base?.targets.length ?? 0) > 0,
       files: presentFiles(request, account, planned, listed.length + risks.length === 0),

@@ -1,4 +1,5 @@
 import type { Applier, TargetId } from '../config/app.ts';
+import type { VersionChange } from '../manifest/image.ts';
 import type { FieldChange, StepId } from '../plan/plan.ts';
 import type { Drift, PlannedResource, Refusal } from '../progress/events.ts';
 import type { Risk } from '../risk/risk.ts';
@@ -139,6 +140,8 @@ export interface Review {
   readonly coverage?: Coverage | null;
   /** Null if nothing was validated, and absent from a review of format 1. */
   readonly validation?: ValidationSummary | null;
+  /** Absent from a review that stopped early or is of format 1. */
+  readonly versions?: readonly VersionChange[];
   /** Names all the plans together. */
   readonly hash: string;
   /** The commit reviewed; null for a working tree. */

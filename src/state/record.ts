@@ -149,8 +149,10 @@ export type Hold = z.infer<typeof HoldSchema>;
 export function holdOn(
   { hold, appHolds = {} }: Pick<EnvironmentRecord, 'hold' | 'appHolds'>,
   app: string,
+  formerNames: readonly string[] = [],
 ): Hold | null {
-  return hold ?? (Object.hasOwn(appHolds, app) ? (appHolds[app] ?? null) : null);
+  const held = [app, ...formerNames].find((name) => Object.hasOwn(appHolds, name));
+  return hold ?? (held === undefined ? null : (appHolds[held] ?? null));
 }
 
 export type Cause = z.infer<typeof CauseSchema>;

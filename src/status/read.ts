@@ -80,9 +80,13 @@ async function recordsOn(site: Site, name: string | null): Promise<ClusterRecord
   };
 }
 
-function holdIn({ environments }: ClusterRecords, { app, environment }: TargetId): TargetStatus['hold'] {
+function holdIn(
+  { environments }: ClusterRecords,
+  { app, environment }: TargetId,
+  formerNames?: readonly string[],
+): TargetStatus['hold'] {
   const record = environments.find((it) => it.environment === environment);
-  const hold = record && holdOn(record, app);
+  const hold = record && holdOn(record, app, formerNames);
   return hold ? { actor: hold.by, reason: hold.reason, since: hold.at } : null;
 }
 
@@ -109,7 +113,7 @@ async function ownStatuses(
     const status = {
       ...notDeployed(id, 'wavegate', now),
       ...(record && fromRecord(record, now)),
-      hold: holdIn(found, id),
+      hold: holdIn(found, id, record?.formerNames),
     };
     if (!record || status.state === 'removed' || status.state === 'not-deployed') return status;
     const { ids, sure } = expectedOf(record);

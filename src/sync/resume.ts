@@ -53,7 +53,7 @@ export async function admission(request: SyncRequest, record: TargetRecord): Pro
   const { repository, environment, app } = request.owner;
   const exempt = environment === null || request.passesHolds || ROLLOUT_KINDS[request.cause.kind].passesHolds;
   const holds = exempt ? null : await environmentRecord(request.state, repository, environment).read();
-  const hold = holds && holdOn(holds, app);
+  const hold = holds && holdOn(holds, app, record.formerNames);
   if (!hold) return (await request.admit?.(record)) ?? { go: true };
   const message = `${holds.hold ? environment : app} is held by ${hold.by} since ${hold.at}: ${hold.reason}`;
   return { go: false, message, failure: failure('held', message) };

@@ -34,6 +34,7 @@ const FORGERIES: Record<keyof typeof SEQUENCE_JUDGES, (evidence: any) => unknown
       uid: 'another',
     });
   },
+  'no preview outlived its pull request': ({ asked }) => asked.leftPreviews.push('shop0-pr2'),
   'every command was answered': ({ asked }) => asked.unanswered.push('/sync has no reply'),
 };
 

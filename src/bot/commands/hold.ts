@@ -99,7 +99,7 @@ async function shipping(request: Request, environment: Environment): Promise<Car
   const behind = await targetsBehind(request, environment, tip);
   const free = behind.filter(
     ({ state, record, target }) =>
-      state && hasStarted(state) && !holdOn(state, target.app.name) && !record?.pin,
+      state && hasStarted(state) && !holdOn(state, target.app.name, record?.formerNames) && !record?.pin,
   );
   return mergesFor(request, environment, tip, free);
 }

@@ -65,7 +65,14 @@ async function stepsAt({ history, tip }: Branch, target: Target): Promise<Planne
   const steps = plan && traitsOf(target.app).hasWaves ? stepsOf(plan, true) : [];
   return steps.length > 0
     ? steps
-    : [{ phase: 'Sync', wave: 0, resources: plan ? stepsOf(plan, false).flatMap((it) => it.resources) : [] }];
+    : [
+        {
+          phase: 'Sync',
+          wave: 0,
+          uncompared: true,
+          resources: plan ? stepsOf(plan, false).flatMap((it) => it.resources) : [],
+        },
+      ];
 }
 
 function concludeFollow(

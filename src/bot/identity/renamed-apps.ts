@@ -2,6 +2,7 @@ import type { Catalog } from '../../catalog/catalog.ts';
 import { memo } from '../../common/memo.ts';
 import { keyOfTarget, targetKey } from '../../config/app.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
+import { holdOn } from '../../state/record.ts';
 import { isVacant, predecessorAmong, renameApp } from '../../sync/identity/rename.ts';
 import type { Reconciliation } from '../rollout/context.ts';
 import type { RolloutTarget } from '../rollout/targets.ts';
@@ -27,7 +28,9 @@ export async function followRenames(
     const plan = await item.plan().catch(() => null);
     const rendered = plan?.head.filter(({ hookPhases }) => !hookPhases).map(({ id }) => id) ?? [];
     const old = predecessorAmong(departed, rendered);
-    if (!old) continue;
+    // A rename writes to the objects, so it waits for the end of a hold.
+    const isHeld = old && item.cluster && holdOn(item.cluster, old.owner.app, old.formerNames);
+    if (!old || (isHeld && tracker.rollout.override === undefined)) continue;
     const access = await bot.clusters.reach(repo.project, item.target.cluster);
     const target = { ...access, owner: item.record.owner, clock: bot.clock, leaseMs: bot.config.leaseMs };
     if (!(await renameApp(target, old.owner, rendered))) return 'busy';

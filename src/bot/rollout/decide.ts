@@ -6,11 +6,11 @@ import { movedSources } from '../../source/remote/resolved.ts';
 import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import type { TargetRecord } from '../../state/record.ts';
 import { branchCommitOf, branchCommitsOf, deploymentsOf, lastAttempt } from '../../state/revisions.ts';
-import { sharedWith } from '../../sync/identity/rename.ts';
 import type { Repo } from '../repo.ts';
 import type { Reconciliation } from './context.ts';
 import { type Skip, skip } from './skip.ts';
 import type { RolloutTarget } from './targets.ts';
+import { donorOf } from './targets.ts';
 
 export type Decision =
   { readonly action: 'run' } | Skip | { readonly action: 'refuse'; readonly message: string };
@@ -59,14 +59,6 @@ async function repeatsLast(
   return last.renderHash === (await item.plan()).renderHash;
 }
 
-/** The pinned app from which this one would take objects, as after a split or a merger of apps. */
-async function pinnedDonor(item: RolloutTarget): Promise<TargetRecord | undefined> {
-  const pinned =
-    item.cluster?.records.filter(({ pin, owner }) => pin && owner.app !== item.record.owner.app) ?? [];
-  const rendered = pinned.length > 0 ? (await item.plan()).head.map(({ id }) => id) : [];
-  return pinned.find((record) => sharedWith(record, rendered).length > 0);
-}
-
 async function decideAutomatic(
   reconciliation: Reconciliation,
   item: RolloutTarget,
@@ -89,7 +81,7 @@ async function decideAutomatic(
       `Left to pull request ${record.claim.pull}, since this commit does not change it.`,
     );
   }
-  const donor = await pinnedDonor(item);
+  const donor = await donorOf(item, ({ pin }) => pin !== null);
   if (donor)
     return skip('pinned', `It takes objects from ${donor.owner.app}, which ${donor.pin?.by} has pinned.`);
   const deployed = branchCommitOf(record);

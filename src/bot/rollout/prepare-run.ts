@@ -27,6 +27,7 @@ export function stepsOf(plan: Plan, hooks: boolean): PlannedStep[] {
     .map(({ phase, wave, tasks }) => ({
       phase,
       wave,
+      uncompared: true as const,
       resources: tasks
         .filter(({ hook }) => hooks || !hook)
         .map(({ resource, hook }) => ({

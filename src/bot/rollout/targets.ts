@@ -13,6 +13,7 @@ import { ownerFor } from '../../state/owner.ts';
 import { emptyRecord, type TargetRecord } from '../../state/record.ts';
 import type { Attempt } from '../../state/revisions.ts';
 import { lastHealthyOnBranch } from '../../state/revisions.ts';
+import { sharedWith } from '../../sync/identity/rename.ts';
 import type { Bot } from '../bot.ts';
 import type { Repo } from '../repo.ts';
 import type { ClusterState } from '../state.ts';
@@ -98,6 +99,17 @@ export function rolloutTargetOf(
     plan: async () => (await render()).plan,
     sources: async () => (await render()).sources,
   };
+}
+
+/** Among the apps that `counts`, one from which this one would take objects, as after a split or a merger of apps. */
+export async function donorOf(
+  item: RolloutTarget,
+  counts: (record: TargetRecord) => boolean,
+): Promise<TargetRecord | undefined> {
+  const others =
+    item.cluster?.records.filter((it) => it.owner.app !== item.record.owner.app && counts(it)) ?? [];
+  const rendered = others.length > 0 ? (await item.plan()).head.map(({ id }) => id) : [];
+  return others.find((record) => sharedWith(record, rendered).length > 0);
 }
 
 export function ownTargets(catalog: Catalog, environment: string): Target[] {

@@ -36,7 +36,7 @@ function hintFor({ outcome, steps }: RunProgress): string {
 
 /** No step of a dry run takes place, so its result says what each would do. */
 function stepsText({ steps }: RunProgress, color: boolean): string {
-  const lines = steps.map((step) => [`${stepName(step)}: ${workOf(step.resources, NAMES_A_VERB)}`]);
+  const lines = steps.map((step) => [`${stepName(step)}: ${workOf(step, NAMES_A_VERB)}`]);
   return writeText(bullets(lines), color);
 }
 

@@ -40,7 +40,7 @@ function objectsHtml(step: StepProgress, key: string): string {
   const rows = step.resources.map((resource) => {
     const health = awaited.get(keyOf(resource));
     const state: Line[] = health ? [joined([[health.status], [health.message]], ': ')] : [];
-    return [[[describe(resource)]], [[verbOf(resource.action)]], state];
+    return [[[describe(resource)]], [[verbOf(step, resource)]], state];
   });
   return writeHtml(grid(['Object', 'Action', 'Health'], rows), key);
 }
@@ -60,7 +60,7 @@ function stepHtml(step: StepProgress, scope: string): string {
   const running = step.state === 'running';
   const clock =
     running && step.startedAt ? ` <time datetime="${htmlText(step.startedAt)}" data-since></time>` : '';
-  const title = lineHtml([strong(stepName(step)), ` ${workOf(step.resources)} `]);
+  const title = lineHtml([strong(stepName(step)), ` ${workOf(step)} `]);
   const status = `<small>${running ? 'Running' : htmlText(stepStatus(step))}${clock}</small>`;
   const waits = running ? awaitedLines(step, ALL) : [];
   const waiting = writeHtml(

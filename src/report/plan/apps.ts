@@ -14,7 +14,7 @@ export function overviewOf(plans: readonly AppPlan[]): Cell[][] {
   const ranked = plans.toSorted((a, b) => a.rank - b.rank);
   const everywhere = new Set(plans.map(({ where }) => where)).size === 1;
   return [...groupBy(ranked, ({ gist, where }) => JSON.stringify([gist, where])).values()].flatMap((same) => {
-    const apps = same.map(({ target }) => target.app);
+    const apps = same.map(({ title }) => title);
     return same
       .slice(0, 1)
       .map(({ where, gist }) => [[[strong(listOf(apps, 4))]], where && !everywhere ? [[where]] : [], gist]);

@@ -83,9 +83,9 @@ function drawing(targets: readonly ReviewedTarget[], name: string): Diagram[] {
 }
 
 /** Targets that share a table may differ in their unchanged objects, so one of them is drawn: a broken one first. */
-export function diagramOf({ target, targets, name }: PlanGroup, places: Places, alone: boolean): Diagram[] {
+export function diagramOf({ targets, name }: PlanGroup, places: Places, alone: boolean): Diagram[] {
   const drawn = samePlans(targets).flatMap((same) =>
-    drawing(same, `${target.app} on ${listOf(places(same), 4)}`),
+    drawing(same, `${same[0]?.app} on ${listOf(places(same), 4)}`),
   );
   const [first] = drawn.toSorted((a, b) => Number(b.broken) - Number(a.broken));
   if (!first) return [];

@@ -4,7 +4,7 @@ import type { ReviewedResource, ReviewedTarget } from '../../review/review.ts';
 import { type Block, fold, joined, listing, paragraph, strong } from '../document.ts';
 import { minorChange, nameIn } from '../resource-lines.ts';
 import type { Omissions, PlanDetail } from './detail.ts';
-import { samePlans } from './likeness.ts';
+import { appsOf, FLEET, fleetName, generaliser, samePlans } from './likeness.ts';
 import type { Places } from './summary.ts';
 
 const DIFFS_UNFOLDED = 6;
@@ -35,12 +35,15 @@ interface Copy {
   readonly targets: readonly ReviewedTarget[];
   /** Equal for diffs that make the same edits, whatever stands around them and whichever namespace is the app's. */
   readonly edits: string;
+  /** The same, whichever app of a fleet it is. */
+  readonly fleetEdits: string;
 }
 
 function copiesOf(targets: readonly ReviewedTarget[]): Copy[] {
   const [target] = targets;
   if (!target) return [];
   const all = [...target.steps, ...target.deleteHooks].flatMap(({ resources }) => resources);
+  const general = generaliser(target);
   const ownNamespace = `  namespace: ${target.namespace}`;
   return [...all, ...target.removedHooks].flatMap((resource) => {
     const { diff: text, changes } = resource;
@@ -48,7 +51,9 @@ function copiesOf(targets: readonly ReviewedTarget[]): Copy[] {
     const name = nameIn(resource, target.namespace);
     const lines = text.split('\n').filter((line) => /^[-+]/.test(line) && line.slice(1) !== ownNamespace);
     const edits = JSON.stringify([name, changes.map(({ path }) => path), lines]);
-    return [{ name, resource, text, targets, edits }];
+    const bare = lines.map((line) => general(line).replace(/(checksum\S*: ).*/, '$1'));
+    const fleetEdits = JSON.stringify([fleetName(resource, target, general), bare]);
+    return [{ name, resource, text, targets, edits, fleetEdits }];
   });
 }
 
@@ -56,21 +61,41 @@ const withoutLineNumbers = (diff: string): string => diff.trimEnd().replace(/^@@
 
 /** Each diff of an app once, however many targets have it. A hook of two phases is in two steps. */
 export function diffsOf(all: readonly ReviewedTarget[], places: Places): Diff[] {
-  const diffs = [...groupBy(all, ({ app }) => app)].flatMap(([app, own]) =>
-    [...groupBy(samePlans(own).flatMap(copiesOf), ({ edits }) => edits).values()].flatMap((copies) => {
-      const [first] = copies;
-      if (!first) return [];
-      const { name, text, resource } = first;
-      const targets = unique(copies.flatMap((copy) => copy.targets));
-      const exact = copies.every((copy) => withoutLineNumbers(copy.text) === withoutLineNumbers(text));
-      const where = [
-        targets.length < own.length ? `on ${listOf(places(targets), 4)}` : '',
-        exact ? '' : `shown for ${listOf(places(first.targets), 4)}`,
-      ].filter(Boolean);
-      const minor = minorChange(resource) !== null;
-      return [{ app, name, where: where.join(', '), text, bare: withoutContext(text), minor, cost: 0 }];
-    }),
+  const byApp = groupBy(all, ({ app }) => app);
+  const appsIn = (copies: readonly Copy[]): string[] => appsOf(copies.flatMap(({ targets }) => targets));
+  const alike = groupBy(
+    [...byApp.values()].flatMap(samePlans).flatMap(copiesOf),
+    ({ fleetEdits }) => fleetEdits,
   );
+  const groups = [...alike.values()].flatMap((copies) =>
+    appsIn(copies).length > FLEET
+      ? [copies]
+      : [...groupBy(copies, ({ edits, targets }) => `${targets[0]?.app} ${edits}`).values()],
+  );
+  const diffs = groups.flatMap((copies) => {
+    const [first] = copies;
+    if (!first) return [];
+    const { name, text, resource } = first;
+    const [targets, apps] = [unique(copies.flatMap((copy) => copy.targets)), appsIn(copies)];
+    const exact = copies.every((copy) => withoutLineNumbers(copy.text) === withoutLineNumbers(text));
+    const [app = '', isFleet] = [apps[0], apps.length > 1];
+    const where = [
+      !isFleet && targets.length < (byApp.get(app)?.length ?? 0) ? `on ${listOf(places(targets), 4)}` : '',
+      exact ? '' : `shown for ${isFleet ? app : listOf(places(first.targets), 4)}`,
+    ].filter(Boolean);
+    const minor = minorChange(resource) !== null;
+    return [
+      {
+        app: listOf(apps, 2),
+        name,
+        where: where.join(', '),
+        text,
+        bare: withoutContext(text),
+        minor,
+        cost: 0,
+      },
+    ];
+  });
   let total = 0;
   for (const diff of diffs.toSorted(
     (a, b) => Number(a.minor) - Number(b.minor) || a.bare.length - b.bare.length,

@@ -27,11 +27,12 @@ import { dryRunLine, mergingLine, orderLines } from './environments.ts';
 import { foldedFindings, newFindings, type PlacedFinding } from './findings.ts';
 import { noteText } from './notes.ts';
 import { appPlanOf } from './steps.ts';
-import { countsLine, groupsOf, type Places, placesIn } from './summary.ts';
+import { countsLine, groupsOf, type Places, placesIn, versionsLine } from './summary.ts';
 
 /** A review put into words, for every format that people read. */
 export interface PlanDocument {
   readonly verdict: Line;
+  readonly versions: Line;
   readonly merging: Line;
   readonly counts: Line;
   readonly footer: Line;
@@ -85,6 +86,7 @@ export function planDocument(review: Review): PlanDocument {
     target,
     targets: [target],
     where: '',
+    title: target.app,
     name: target.app,
     standalone: true,
   }));
@@ -140,6 +142,7 @@ export function planDocument(review: Review): PlanDocument {
   ];
   return {
     verdict: [mark(tone), ' ', ...line],
+    versions: versionsLine(review),
     merging: mergingLine(review),
     counts: countsLine(groups),
     footer: joined([
@@ -152,6 +155,6 @@ export function planDocument(review: Review): PlanDocument {
   };
 }
 
-export function planOpening({ verdict, merging, counts }: PlanDocument): Block[] {
-  return [...heading(...verdict), ...paragraph([merging, counts])];
+export function planOpening({ verdict, versions, merging, counts }: PlanDocument): Block[] {
+  return [...heading(...verdict), ...paragraph([versions, merging, counts])];
 }

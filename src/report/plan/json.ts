@@ -69,7 +69,7 @@ function coverageJson({ appsFound, files, standalone }: Coverage) {
 
 /** The text of `plan --format json`. */
 export function planJson(review: Review): string {
-  const { blocking, hash, head, environments, validation = null } = review;
+  const { blocking, hash, head, environments, validation = null, versions = [] } = review;
   const coverage = review.coverage ? coverageJson(review.coverage) : null;
   const notes = review.notes.map(noteText);
   const [risks, targets] = [review.risks.map(riskJson), review.targets.map(targetJson)];
@@ -80,6 +80,7 @@ export function planJson(review: Review): string {
     targets,
     environments,
     notes,
+    versions,
     coverage,
     validation,
     hash,

@@ -1,18 +1,62 @@
 import { groupBy, unique } from '../../common/collections.ts';
+import { listOf } from '../../common/words.ts';
 import { stepName } from '../../plan/plan.ts';
 import type { ReviewedResource, ReviewedStep, ReviewedTarget } from '../../review/review.ts';
-import { nameIn } from '../resource-lines.ts';
+import { isChecksum, nameIn } from '../resource-lines.ts';
 
 export function isTouched({ action, movedFrom }: ReviewedResource): boolean {
   return action !== 'unchanged' || movedFrom !== null;
 }
 
+/** With more apps than this that get one change, it is said once for them all. */
+export const FLEET = 3;
+
+/** Takes out of a text what only names its target: the app, its cluster, its environment and its namespace. */
+export function generaliser({
+  app,
+  cluster,
+  environment,
+  namespace,
+}: ReviewedTarget): (text: string) => string {
+  const names = [app, cluster, environment, namespace]
+    .filter((it) => it !== null)
+    .sort((a, b) => b.length - a.length);
+  const words = names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|');
+  const pattern = new RegExp(`(?<![a-z\\d])(${words})(?![a-z\\d])`, 'gi');
+  return (text) => text.replace(pattern, '*');
+}
+
+/** Across a fleet, what is edited or run may have any name. What is added or deleted may not. */
+export function fleetName(
+  resource: ReviewedResource,
+  target: ReviewedTarget,
+  general: (text: string) => string,
+): string {
+  const isEdit = resource.inBase && (resource.action === 'update' || resource.action === 'run');
+  return isEdit ? resource.kind : general(nameIn(resource, target.namespace));
+}
+
 /** All that a target's table says. The app's own namespace and its unchanged objects are no part of it. */
-function likenessOf(target: ReviewedTarget): string {
+function likenessOf(target: ReviewedTarget, acrossApps = false): string {
+  const general = acrossApps ? generaliser(target) : null;
   const resourceOf = (resource: ReviewedResource) => {
     const { action, inBase, changes, movedFrom, hoistedFor } = resource;
-    const edits = changes.map(({ path, before, after, secret }) => [path, before, after, secret]);
-    return [nameIn(resource, target.namespace), action, inBase, edits, movedFrom, hoistedFor];
+    const edits = changes.map((change) => {
+      const { path, before, after, secret } = change;
+      if (!general) return [path, before, after, secret];
+      const field = path.filter((key) => typeof key === 'string');
+      return isChecksum(change)
+        ? [field]
+        : [
+            field,
+            change.path.at(-1) === 'image' ? '' : change.item,
+            before && general(before),
+            after && general(after),
+            secret,
+          ];
+    });
+    const name = general ? fleetName(resource, target, general) : nameIn(resource, target.namespace);
+    return [name, action, inBase, edits, movedFrom, hoistedFor];
   };
   const stepOf = (step: ReviewedStep) => {
     const touched = step.resources.filter(isTouched).map(resourceOf);
@@ -28,6 +72,31 @@ function likenessOf(target: ReviewedTarget): string {
 /** Each distinct plan among some targets of one app, with the targets that have it. */
 export function samePlans(targets: readonly ReviewedTarget[]): ReviewedTarget[][] {
   return [...groupBy(targets, ({ status, applier, hash }) => `${status} ${applier} ${hash}`).values()];
+}
+
+/** Joins the groups that get one change, where that is a fleet's. Each group has the targets of one app. */
+export function joinFleets(groups: readonly ReviewedTarget[][]): ReviewedTarget[][] {
+  if (groups.length <= FLEET) return [...groups];
+  const alike = groupBy(
+    groups,
+    ([first]) => first && `${first.status} ${first.applier} ${likenessOf(first, true)}`,
+  );
+  return [...alike.values()].flatMap((same) => (appsOf(same.flat()).length > FLEET ? [same.flat()] : same));
+}
+
+export const appsOf = (targets: readonly ReviewedTarget[]): string[] => unique(targets.map(({ app }) => app));
+
+/** The first target's touched objects, each under the names that it has across the fleet. */
+export function standingForAll(targets: readonly ReviewedTarget[], first: ReviewedTarget): ReviewedTarget {
+  const touchedOf = ({ steps }: ReviewedTarget) =>
+    steps.flatMap(({ resources }) => resources.filter(isTouched));
+  const all = targets.map(touchedOf);
+  const positions = new Map(touchedOf(first).map((resource, index) => [resource, index]));
+  const named = (resource: ReviewedResource): ReviewedResource => {
+    const names = unique(all.flatMap((own) => own[positions.get(resource) ?? -1]?.name ?? []));
+    return names.length > 1 ? { ...resource, name: listOf(names, 2) } : resource;
+  };
+  return { ...first, steps: first.steps.map((step) => ({ ...step, resources: step.resources.map(named) })) };
 }
 
 /** The targets of one app, by the table that they can share. */

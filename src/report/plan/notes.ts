@@ -1,6 +1,7 @@
 import { shortCommit } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
 import { CONFIG_FILE } from '../../config/repo-config.ts';
+import { briefDigests } from '../../manifest/image.ts';
 import type { Note } from '../../review/notes.ts';
 
 const ONCE_MERGED = 'once this is on the default branch';
@@ -63,6 +64,13 @@ export function noteText(note: Note): string {
       return `${note.environment} changes its ${listOf(note.names)}, ${ONCE_MERGED}.`;
     case 'promotion':
       return `${note.app} ${note.blocked ? 'will not go to' : 'will wait for its turn in'} ${note.environment}. ${note.reason}`;
+    case 'not-reached': {
+      const { targets, paths, images } = note;
+      const [reads, gets, keeps] =
+        targets.length > 1 ? ['read', 'do', 'They keep'] : ['reads', 'does', 'It keeps'];
+      const kept = images.length > 0 ? ` ${keeps} ${listOf(images.map(briefDigests), 3)}.` : '';
+      return `${listOf(targets, 10)} ${reads} ${listOf(paths, 3)}, and ${gets} not get this change.${kept}`;
+    }
     case 'owners-changed':
       return `Who may command ${listOf(note.names, 10)} changes, ${ONCE_MERGED}.`;
     case 'held':

@@ -17,7 +17,7 @@ import {
 import { isEditedHook, minorChange, nameIn, resourceLine, restartsPods } from '../resource-lines.ts';
 import type { Omissions, PlanDetail } from './detail.ts';
 import { APPLIERS } from './environments.ts';
-import { isTouched, samePlans } from './likeness.ts';
+import { appsOf, isTouched, samePlans } from './likeness.ts';
 import { noteText } from './notes.ts';
 import { actionCounts, type Places, type PlanGroup, startsSync, syncedResources } from './summary.ts';
 
@@ -116,7 +116,10 @@ function remarksOf({ target, targets }: PlanGroup, places: Places): Line[] {
   const noted = targets.flatMap((each) => each.notes.map((note) => ({ note: noteText(note), each })));
   const notes = [...groupBy(noted, ({ note }) => note)].map(([note, found]): Line => {
     const some = found.length < targets.length;
-    return [some ? `On ${listOf(places(found.map(({ each }) => each)), 4)}: ${note}` : note];
+    const those = found.map(({ each }) => each);
+    return [
+      some ? `On ${listOf(appsOf(targets).length > 1 ? appsOf(those) : places(those), 4)}: ${note}` : note,
+    ];
   });
   const idle =
     target.status !== 'unchanged' && !startsSync(target) && syncedResources(target).some(({ hook }) => hook);
@@ -194,9 +197,14 @@ export function stepsBlocks(plan: AppPlan, detail: PlanDetail, omitted: Omission
   const applier = plan.standalone
     ? 'rendered by itself; no app is known to deploy it'
     : APPLIERS[target.applier] && `applied by ${APPLIERS[target.applier]}`;
-  const same = samePlans(targets).length > 1 ? 'same steps ' : 'same plan ';
+  const isFleet = plan.title !== target.app;
+  const same = isFleet ? '' : samePlans(targets).length > 1 ? 'same steps ' : 'same plan ';
   const shared = targets.length > 1 && plan.rows.length > 0;
-  const about = [where && `${shared ? same : ''}on ${where}`, applier].filter(Boolean);
+  const about = [
+    where && `${shared ? same : ''}on ${where}`,
+    applier,
+    isFleet && shared && `shown for ${target.app}`,
+  ].filter(Boolean);
   const overflow: Block[] = [];
   const rows = omitted.keep(plan.rows, detail.rows, 'step').map(({ step, lines, pressing, waits }) => {
     const most = Math.min(detail.rows, detail.folds ? LINES_UNFOLDED : lines.length);
@@ -205,7 +213,7 @@ export function stepsBlocks(plan: AppPlan, detail: PlanDetail, omitted: Omission
     return [[[step]], lines.length > most ? capped(pressing, most) : lines, waits];
   });
   return [
-    ...paragraph([[strong(target.app), about.length ? ` (${about.join('; ')})` : '']]),
+    ...paragraph([[strong(plan.title), about.length ? ` (${about.join('; ')})` : '']]),
     ...grid(['Step', startsSync(target) ? 'What happens' : 'At the next sync', 'Waits for'], rows),
     ...overflow,
     ...paragraph(omitted.keep(plan.remarks, Math.max(detail.entries, 5), 'note')),

@@ -1,19 +1,22 @@
 import { groupBy, unique } from '../../common/collections.ts';
+import { shorten } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
 import { traitsOf } from '../../config/appliers.ts';
 import { keyOf } from '../../manifest/resource.ts';
 import type { Review, ReviewedResource, ReviewedTarget } from '../../review/review.ts';
-import { joined, type Line, strong } from '../document.ts';
+import { capped, joined, type Line, mono, strong } from '../document.ts';
 import { minorChange } from '../resource-lines.ts';
-import { sameSteps } from './likeness.ts';
+import { appsOf, joinFleets, sameSteps, standingForAll } from './likeness.ts';
 
-/** The targets of one app that have the same steps. */
+/** The targets of one app, or of a fleet of apps, that have the same steps. */
 export interface PlanGroup {
   /** The first of them, which stands for all. */
   readonly target: ReviewedTarget;
   readonly targets: readonly ReviewedTarget[];
   /** `staging and production`; empty where there are no environments. */
   readonly where: string;
+  /** Its app, or how many targets of which apps it has. */
+  readonly title: string;
   /** Tells it from the app's other plans, if it has any. */
   readonly name: string;
   /** No app is known to deploy it. */
@@ -38,14 +41,37 @@ export function placesIn(review: Review): Places {
 }
 
 export function groupsOf(review: Review, places: Places): PlanGroup[] {
-  return [...groupBy(review.targets, ({ app }) => app)].flatMap(([app, all]) => {
-    const groups = sameSteps(all);
-    return groups.flatMap((targets) => {
-      const where = listOf(places(targets), 4);
-      const name = groups.length > 1 && where ? `${app} on ${where}` : app;
-      return targets.slice(0, 1).map((target) => ({ target, targets, where, name }));
-    });
+  const groups = joinFleets([...groupBy(review.targets, ({ app }) => app).values()].flatMap(sameSteps));
+  const counts = groupBy(groups.flatMap(appsOf), (app) => app);
+  return groups.flatMap((targets) => {
+    const [first] = targets;
+    if (!first) return [];
+    const [apps, where] = [appsOf(targets), listOf(places(targets), 4)];
+    if (apps.length === 1) {
+      const name = (counts.get(first.app)?.length ?? 0) > 1 && where ? `${first.app} on ${where}` : first.app;
+      return [{ target: first, targets, where, title: first.app, name }];
+    }
+    const title = `${plural(targets.length, 'target')}: ${listOf(apps, 3)}`;
+    return [{ target: standingForAll(targets, first), targets, where, title, name: listOf(apps, 2) }];
   });
+}
+
+/** `web 1.4 → 1.5 · chart redis 18.1.0 → 19.0.2`. */
+export function versionsLine({ versions = [] }: Review): Line {
+  const moves = [...groupBy(versions, ({ from, to }) => `${from} ${to}`).values()].map(
+    (same): Line => [
+      strong(
+        listOf(
+          same.map(({ name }) => name),
+          3,
+        ),
+      ),
+      ...same
+        .slice(0, 1)
+        .flatMap(({ from, to }) => [' ', mono(shorten(from, 60)), ' → ', mono(shorten(to, 60))]),
+    ],
+  );
+  return joined(capped(moves, 6));
 }
 
 /** What a sync does. SyncFail hooks are left out: they are not expected to run. */
@@ -98,7 +124,9 @@ export function actionCounts(targets: readonly ReviewedTarget[]): Line {
 
 export function countsLine(groups: readonly PlanGroup[]): Line {
   if (groups.length === 0) return [];
-  const targets = groups.map(({ target }) => target);
+  const targets = groups.flatMap((group) =>
+    [...groupBy(group.targets, ({ app }) => app).values()].flatMap((own) => own.slice(0, 1)),
+  );
   const apps = (status?: ReviewedTarget['status']): number =>
     unique(targets.filter((target) => !status || target.status === status).map(({ app }) => app)).length;
   return joined([

@@ -74,7 +74,7 @@ function stepCheck(run: RunProgress, step: StepProgress, options: MarkdownOption
   const title = why ? `${stepStatus(step)}. ${why}` : stepStatus(step);
   const touched = step.resources.filter(({ action }) => action !== 'unchanged');
   const unchanged = step.resources.length - touched.length;
-  const work = touched.map((resource): Line => [`${verbOf(resource.action)} ${describe(resource)}`]);
+  const work = touched.map((resource): Line => [`${verbOf(step, resource)} ${describe(resource)}`]);
   const body = (detail: RunDetail): Block[] => [
     ...paragraph([[title], ...(step.state === 'running' ? awaitedLines(step, detail.entries).slice(1) : [])]),
     ...bullets([...capped(work, detail.entries), ...(unchanged ? [[`${unchanged} unchanged`]] : [])]),

@@ -39,7 +39,7 @@ export function eventLines(event: SyncEvent, run: RunProgress, live: boolean): L
         lineOf(run, 'warning', `attempt ${event.attempt} in ${formatDuration(event.inMs)}: ${event.message}`),
       ];
     case 'step-started':
-      return live ? [] : about(event, (step) => workOf(step.resources));
+      return live ? [] : about(event, (step) => workOf(step));
     case 'hook-log':
     case 'written':
       return [];
@@ -48,7 +48,7 @@ export function eventLines(event: SyncEvent, run: RunProgress, live: boolean): L
     case 'step-finished':
       return about(event, (step) => {
         if (!live) return event.result;
-        return `${event.result === 'succeeded' ? '' : `${event.result}: `}${workOf(step.resources)}`;
+        return `${event.result === 'succeeded' ? '' : `${event.result}: `}${workOf(step)}`;
       });
     case 'finished':
       return [lineOf(run, RESULT_TONES[event.result], resultText(event))];
@@ -60,7 +60,7 @@ function runLines(run: RunProgress, now: number, awaited: number, queued: boolea
   const running = steps.filter(({ state }) => state === 'running');
   const lines = running.flatMap((step) => {
     const ms = Math.max(0, now - Date.parse(step.startedAt ?? ''));
-    const text = awaited === 0 && step.awaited.length ? stepStatus(step) : workOf(step.resources);
+    const text = awaited === 0 && step.awaited.length ? stepStatus(step) : workOf(step);
     const waits = awaitedLines(step, awaited).map((line, index) => [
       faint((index ? '' : 'waiting for ').padStart(16)),
       ...line,
@@ -70,7 +70,7 @@ function runLines(run: RunProgress, now: number, awaited: number, queued: boolea
   const next = queued ? steps.filter(({ state }) => state === 'queued') : [];
   const current =
     run.blocked === null ? lines : [lineOf(run, 'waiting', run.blocked), ...(awaited ? lines : [])];
-  const all = [...current, ...next.map((step) => stepLine(run, step, null, workOf(step.resources)))];
+  const all = [...current, ...next.map((step) => stepLine(run, step, null, workOf(step)))];
   return all.length ? all : [lineOf(run, 'running', 'working')];
 }
 

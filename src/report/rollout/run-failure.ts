@@ -77,7 +77,9 @@ export function failureBlocks(run: RunProgress, detail: FailureDetail): Block[] 
   const hidden = blockers.length - entries;
   // A run that died reports no writes, so an empty list proves nothing once a step has started.
   const untouched = steps.some(({ startedAt }) => startedAt !== null) ? '' : 'This run changed nothing.';
-  const applied = written.length ? `Already done: ${workOf(written, Math.min(entries, 10))}.` : untouched;
+  const applied = written.length
+    ? `Already done: ${workOf({ resources: written }, Math.min(entries, 10))}.`
+    : untouched;
   return [
     ...titled('Refused:', refusalLines(refusals), entries),
     ...blockers

@@ -1,9 +1,10 @@
 import { groupBy } from '../../common/collections.ts';
 import { formatDuration } from '../../common/duration.ts';
-import { listOf } from '../../common/words.ts';
+import { listOf, plural } from '../../common/words.ts';
 import { describe } from '../../manifest/resource.ts';
+import type { StepId } from '../../plan/plan.ts';
 import { type Action, stepName } from '../../plan/plan.ts';
-import type { Awaited, PlannedResource, RunResult } from '../../progress/events.ts';
+import type { Awaited, PlannedResource, PlannedStep, RunResult } from '../../progress/events.ts';
 import type { RunProgress, StepProgress } from '../../progress/run-progress.ts';
 import { type Block, capped, faint, grid, type Line, mark, type Tone } from '../document.ts';
 import { isAsking } from './deletion-prompt.ts';
@@ -34,17 +35,21 @@ const VERBS: readonly (readonly [Action, string])[] = [
   ['orphan', 'leave'],
 ];
 
-export function verbOf(action: Action): string {
+export function verbOf({ uncompared }: PlannedStep, { action, hook }: PlannedResource): string {
+  if (uncompared && !hook) return 'sync';
   return VERBS.find(([known]) => known === action)?.[1] ?? 'unchanged';
 }
 
 /** `run Job/migrate; add Secret/db and 3 more`. */
-export function workOf(resources: readonly PlannedResource[], names = 2): string {
-  const by = groupBy(resources, ({ action }) => action);
+export function workOf({ resources, uncompared }: Omit<PlannedStep, keyof StepId>, names = 2): string {
+  const known = resources.filter(({ hook }) => hook || !uncompared);
+  const by = groupBy(known, ({ action }) => action);
   const parts = VERBS.flatMap(([action, verb]) => {
     const same = by.get(action);
     return same ? `${verb} ${listOf(same.map(describe), names)}` : [];
   });
+  if (known.length < resources.length)
+    parts.push(`sync ${plural(resources.length - known.length, 'resource')}`);
   return parts.join('; ') || `${resources.length} unchanged`;
 }
 
@@ -118,7 +123,7 @@ export function stepTable(run: RunProgress, most: number): Block[] {
   const rows = steps.slice(from, from + most).map((step) => {
     const waits = step.state === 'running' && step.awaited.length > 0;
     const status = waits ? [['Waiting for'], ...awaitedLines(step, 3)] : [[stepStatus(step)]];
-    return [[[mark(STEP_TONES[step.state]), ` ${stepName(step)}`]], [[workOf(step.resources)]], status];
+    return [[[mark(STEP_TONES[step.state]), ` ${stepName(step)}`]], [[workOf(step)]], status];
   });
   const rest = steps.length - rows.length;
   return grid(

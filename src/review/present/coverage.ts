@@ -1,8 +1,12 @@
-import { unique } from '../../common/collections.ts';
+import { groupBy, unique } from '../../common/collections.ts';
 import { keyOfTarget, type Target } from '../../config/app.ts';
+import { imagesIn, isSameRepository } from '../../plan/entering.ts';
+import { tasksOf } from '../../plan/plan.ts';
+import { nameOf } from '../../source/paths.ts';
 import { type Entry, readersIn } from '../coverage/account.ts';
 import type { Cause } from '../coverage/classify.ts';
 import { isDocument } from '../coverage/file-kinds.ts';
+import type { ReviewNote } from '../notes.ts';
 import type { Planned } from '../plan/plan-candidates.ts';
 import type { Comparison } from '../request.ts';
 import type { CoveredFile, UncoveredReason } from '../review.ts';
@@ -24,6 +28,47 @@ function differs({ plan, head, base, status }: Planned): boolean | null {
   if (plan?.changed || status === 'new' || status === 'removed') return true;
   const isWhole = head?.ok && head.gaps.length === 0 && base.rendered?.gaps.length === 0 && !base.failure;
   return isWhole ? false : null;
+}
+
+const valueFilesOf = ({ app }: Target): string[] =>
+  app.sources.flatMap(({ helm }) => helm?.valueFiles?.map(nameOf) ?? []);
+
+/** Names the targets that an edit passes by, as one does whose overlay pins the old tag. */
+export function notReached(entries: readonly Entry[], planned: readonly Planned[]): ReviewNote[] {
+  const plans = new Map(planned.map((each) => [keyOfTarget(each.target), each]));
+  const bumped = planned
+    .flatMap(({ plan }) => tasksOf(plan?.steps ?? []))
+    .flatMap(({ changes }) => changes.flatMap(({ path, after }) => (path.at(-1) === 'image' && after) || []));
+  const arriving = unique(bumped);
+  const missed = entries.flatMap((entry) => {
+    const readers = readersIn(entry).flatMap((target) => plans.get(keyOfTarget(target)) ?? []);
+    const reached = readers.filter((it) => differs(it));
+    // A chart takes all its files along, those with another environment's values too.
+    const name = nameOf(entry.path);
+    const isValues =
+      name !== 'values.yaml' && reached.some(({ target }) => valueFilesOf(target).includes(name));
+    if (reached.length === 0 || isDocument(entry.path)) return [];
+    return readers
+      .filter((it) => differs(it) === false && (!isValues || valueFilesOf(it.target).includes(name)))
+      .map((it) => ({ path: entry.path, it }));
+  });
+  const left = unique(missed.map(({ it }) => it));
+  if (left.length === 0) return [];
+  const sizes = groupBy(planned, ({ target }) => target.app.name);
+  const targets = left.map(({ target: { app, cluster, environment } }) => {
+    const place = unique([environment, cluster].filter(Boolean)).join('/');
+    return place && (sizes.get(app.name)?.length ?? 0) > 1 ? `${app.name} on ${place}` : app.name;
+  });
+  const images = left.flatMap(({ plan }) =>
+    plan
+      ? imagesIn(plan)
+          .filter((image) => arriving.some((it) => isSameRepository(it, image)))
+          .map((image) => plan.redact(image))
+      : [],
+  );
+  return [
+    { kind: 'not-reached', paths: unique(missed.map(({ path }) => path)), targets, images: unique(images) },
+  ];
 }
 
 /** `isQuiet` says that the review lists no target and has no risk of its own. */

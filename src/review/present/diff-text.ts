@@ -5,7 +5,7 @@ import type { KubeObject } from '../../manifest/manifest.ts';
 import { dumpYaml } from '../../manifest/yaml/dump.ts';
 import { MASK, type Redactor } from '../../masking/redactors.ts';
 import { isHidden, sealer, unsealed } from '../../masking/seal.ts';
-import { differences } from '../../plan/changes.ts';
+import { shownDifferences } from '../../plan/changes.ts';
 
 const MAX_DIFF = 200_000;
 const DIFF_MS = 2000;
@@ -43,7 +43,7 @@ function maskedPair(before: KubeObject | null, after: KubeObject | null, redact:
   const seal = sealer(redact);
   const [old, next] = [before && seal(before), after && seal(after)];
   const [oldMarks, newMarks] = [new Map<string, string>(), new Map<string, string>()];
-  for (const { oldPath, path, before: from, after: to } of old && next ? differences(old, next) : []) {
+  for (const { oldPath, path, before: from, after: to } of old && next ? shownDifferences(old, next) : []) {
     // A field that is secret on one side is masked on both: it may hold much the same value.
     if (from !== undefined && to !== undefined && (isHidden(from) || isHidden(to))) {
       oldMarks.set(JSON.stringify(oldPath), `${MASK} (old value)`);

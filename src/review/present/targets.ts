@@ -1,4 +1,5 @@
 import { idOf, keyOfTarget, type Target } from '../../config/app.ts';
+import type { Plan } from '../../plan/plan.ts';
 import type { Assessment } from '../../risk/assess.ts';
 import type { Risk } from '../../risk/risk.ts';
 import { bindingsFor, type DeletionEvidence, NO_DELETIONS } from '../evidence/deletions.ts';
@@ -12,6 +13,11 @@ const NO_PLAN = { hash: '', steps: [], deleteHooks: [], removedHooks: [] } as co
 export interface Listed {
   readonly target: Target;
   readonly reviewed: ReviewedTarget;
+}
+
+function withoutHooks(plan: Plan): Plan {
+  const steps = plan.steps.map((step) => ({ ...step, tasks: step.tasks.filter(({ hook }) => !hook) }));
+  return { ...plan, steps: steps.filter(({ tasks }) => tasks.length > 0) };
 }
 
 /** The selected targets that change, have drifted or gain a risk. */
@@ -33,7 +39,10 @@ export function listTargets(
     if (!select(target) || (status === 'unchanged' && !drifted && !risks.some((risk) => risk.new))) return [];
     const { namespace, applier } = target.app;
     const deleting = deletions.get(key) ?? NO_DELETIONS;
-    const steps = plan ? presentPlan(deleting.correct(plan), diffs) : NO_PLAN;
+    // A merge runs a target only if its render changes, and its settings are no part of that.
+    const isIdle =
+      status === 'changed' && !plan?.changed && !notes.some(({ kind }) => kind === 'decided-at-sync');
+    const steps = plan ? presentPlan(deleting.correct(isIdle ? withoutHooks(plan) : plan), diffs) : NO_PLAN;
     const shown = { notes: [...notes, ...deleting.notes], bindings: bindingsFor(risks, deleting) };
     return [
       {

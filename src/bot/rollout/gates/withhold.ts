@@ -1,3 +1,6 @@
+import type { TargetRecord } from '../../../state/record.ts';
+import { donorOf } from '../targets.ts';
+
 // Holds and promotion, app by app. A run that is withheld is cancelled, and the catch-up takes it up again.
 
 import { idOf } from '../../../config/app.ts';
@@ -36,11 +39,14 @@ export async function withhold(
       tracker.changeRun(idOf(item.target), (run) =>
         endRun(run, outcomeOf('cancelled', message, failure(reason, message))),
       );
-    const hold = item.cluster && holdOn(item.cluster, name);
+    const holdOf = ({ owner, formerNames }: TargetRecord) =>
+      item.cluster && holdOn(item.cluster, owner.app, formerNames);
+    const held = holdOf(item.record) ? item.record : await donorOf(item, (record) => Boolean(holdOf(record)));
+    const hold = held && holdOf(held);
     if (hold) {
       end(
         'held',
-        `Not deployed: ${item.cluster?.hold ? environment.name : name} is held by ${hold.by}: ${hold.reason}`,
+        `Not deployed: ${item.cluster?.hold ? environment.name : held.owner.app} is held by ${hold.by}: ${hold.reason}`,
       );
       continue;
     }

@@ -1,0 +1,76 @@
+// The versions that a change moves, which is what its reviewer looks for first.
+
+import type { Target } from '../../config/app.ts';
+import type { VersionChange } from '../../manifest/image.ts';
+import { briefDigests, imageChange } from '../../manifest/image.ts';
+import { at, listAt, stringAt } from '../../manifest/json.ts';
+import type { ResourceId } from '../../manifest/resource.ts';
+import type { FieldChange } from '../../plan/plan.ts';
+import type { Tree } from '../../source/source.ts';
+import { yamlIn } from '../changes/text.ts';
+import type { Entry } from '../coverage/account.ts';
+import type { Planned } from '../plan/plan-candidates.ts';
+import type { Comparison } from '../request.ts';
+import type { ReviewedTarget } from '../review.ts';
+
+const CHART_LISTS = /(^|\/)(Chart|requirements|kustomization)\.ya?ml$/;
+const VERSION_FIELD = /^(tag|version|targetRevision|digest|semver)$/;
+
+/** An image, or a field such as a release's `image.tag` or its chart's `version`. */
+function inField({ kind, name }: ResourceId, { path, before, after, secret }: FieldChange): VersionChange[] {
+  const key = String(path.at(-1));
+  if (secret || before === null || after === null || path[0] !== 'spec' || path.includes('metadata'))
+    return [];
+  if (/^image(Name)?$/.test(key)) return [imageChange(before, after) ?? []].flat();
+  if (!VERSION_FIELD.test(key)) return [];
+  const isChart = key === 'version' && path.includes('chart');
+  const subject = isChart
+    ? `chart ${name}`
+    : kind === 'HelmRelease' || key !== 'version'
+      ? name
+      : `${kind}/${name}`;
+  const { from = briefDigests(before), to = briefDigests(after) } =
+    imageChange(`x:${before}`, `x:${after}`) ?? {};
+  return [{ name: subject, from, to }];
+}
+
+function moved(before: readonly (readonly [string, string])[], after: typeof before): VersionChange[] {
+  const old = new Map(before);
+  return after.flatMap(([name, to]) => {
+    const from = old.get(name);
+    return from && to && from !== to ? [{ name: `chart ${name}`, from, to }] : [];
+  });
+}
+
+const chartsOf = (target: Target | null): [string, string][] =>
+  target?.app.sources.flatMap(({ chart, targetRevision = '' }): [string, string][] =>
+    chart ? [[chart, targetRevision]] : [],
+  ) ?? [];
+
+async function chartsIn(tree: Tree, path: string): Promise<[string, string][]> {
+  const [file] = await yamlIn(tree, path);
+  return [...listAt(file, 'dependencies'), ...listAt(file, 'helmCharts')].map((it) => [
+    stringAt(it, 'name') ?? '',
+    String(at(it, 'version') ?? ''),
+  ]);
+}
+
+/** Charts first. They come from the files, so a chart that could not be fetched still has its versions named. */
+export async function versionChanges(
+  { base, head }: Comparison,
+  account: readonly Entry[],
+  planned: readonly Planned[],
+  targets: readonly ReviewedTarget[],
+): Promise<VersionChange[]> {
+  const charts = planned.flatMap(({ baseTarget, target }) => moved(chartsOf(baseTarget), chartsOf(target)));
+  for (const { path, status } of account)
+    if (base && status !== 'not-deployed' && CHART_LISTS.test(path))
+      charts.push(...moved(await chartsIn(base.tree, path), await chartsIn(head.tree, path)));
+  const fields = targets
+    .flatMap(({ steps }) => steps.flatMap(({ resources }) => resources))
+    .flatMap((resource) => resource.changes.flatMap((change) => inField(resource, change)));
+  // A release's own field says again what its source does.
+  const isChart = new Set(charts.map(({ from, to }) => `${from} ${to}`));
+  const others = fields.filter(({ from, to }) => !isChart.has(`${from} ${to}`));
+  return [...new Map([...charts, ...others].map((it) => [JSON.stringify(it), it])).values()];
+}

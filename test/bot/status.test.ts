@@ -1,0 +1,246 @@
+// The one status, through the API, `wavegate status` and `wavegate wait`.
+
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { afterAll, describe, expect, it } from 'vitest';
+import { wipeRedis } from '../../chaos/faults.ts';
+import { runCli } from '../lab/cli.ts';
+import { mergeKubeconfigs } from '../lab/control-plane.ts';
+import { eventually } from '../lab/eventually.ts';
+import { freePort } from '../lab/ports.ts';
+import { temporaryFolder } from '../lab/processes.ts';
+import { migration, useBot, version, yaml } from '../support/bots.ts';
+import { deployment, job } from '../support/objects.ts';
+
+const STAGING = 'wavegate/staging';
+const TOKENS = {
+  READER: 'reader-token-0123456789',
+  DEPLOYER: 'deployer-token-0123456789',
+  OTHER: 'other-token-0123456789',
+};
+const rig = useBot({
+  kinds: ['github'],
+  projects: { other: {} },
+  contexts: async (plane) => ({ down: { ...plane, url: `https://127.0.0.1:${await freePort()}` } }),
+  config: {
+    apiTokens: [
+      { name: 'reader', tokenFrom: 'READER', project: 'acme', role: 'read' },
+      { name: 'deployer', tokenFrom: 'DEPLOYER', project: 'acme', role: 'write' },
+      { name: 'other', tokenFrom: 'OTHER', project: 'other', role: 'admin' },
+    ],
+  },
+  env: TOKENS,
+});
+const folder = temporaryFolder('status');
+afterAll(() => folder.remove());
+
+const web = (tag) => ({ 'shop/web.yaml': yaml(deployment('web', tag)) });
+const smoke = (tag) => ({ 'shop/smoke.yaml': yaml(job('smoke', tag, { hook: 'PostSync' })) });
+
+async function api(path, token: string | null = TOKENS.READER, body: unknown = undefined, headers = {}) {
+  const response = await fetch(`${rig.bot.url}/api/v1/${path}`, {
+    method: body === undefined ? 'GET' : 'POST',
+    headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
+    body: typeof body === 'string' ? body : JSON.stringify(body),
+  });
+  return { status: response.status, body: await response.json() };
+}
+
+const statusOf = async (shop, query = 'environment=staging&app=shop') =>
+  (await api(`status?repository=${shop.repo.name}&${query}`)).body.targets[0];
+const becomes = (shop, expected) =>
+  expect.poll(() => statusOf(shop), { timeout: 30_000 }).toMatchObject(expected);
+
+/** The command line in a checkout: once with a kubeconfig, and once with the server. */
+async function bothWays(shop, ...args) {
+  const cwd = `${folder.path}/${crypto.randomUUID()}`;
+  await promisify(execFile)('git', ['clone', '--quiet', shop.repo.cloneUrl, cwd]);
+  const KUBECONFIG = mergeKubeconfigs({ staging: rig.plane, production: rig.plane });
+  return Promise.all([
+    runCli(args, { cwd, env: { KUBECONFIG } }),
+    runCli([...args, '--server', rig.bot.url], { cwd, env: { WAVEGATE_TOKEN: TOKENS.READER } }),
+  ]);
+}
+
+describe.concurrent('the status', () => {
+  it('names the version that is live after a failed smoke test, and the old one after a failed migration', async () => {
+    const shop = await rig.newRepo('github', { files: { ...version(1), ...web('1') }, public: true });
+    await shop.start('staging');
+    const first = await shop.repo.tip('main');
+    expect(await statusOf(shop)).toMatchObject({
+      state: 'live',
+      commit: first,
+      result: 'succeeded',
+      images: ['web:1'],
+      health: 'Healthy',
+    });
+
+    const early = await shop.land({ ...web('2'), ...migration('fail') });
+    await shop.finished(early.commit, STAGING);
+    await becomes(shop, { state: 'live', commit: first, result: 'failed', images: ['web:1'] });
+
+    const late = await shop.land({ ...migration('ok'), ...smoke('fail') });
+    await shop.finished(late.commit, STAGING);
+    await becomes(shop, { commit: late.commit, result: 'failed', images: ['web:2'] });
+    const history = await shop.command('/history staging');
+    expect(history).toMatch(new RegExp(`${late.commit.slice(0, 7)}.*web:2.*Last run failed`));
+    for (const { code, stdout } of await bothWays(shop, 'status', '--env', 'staging', '--format', 'json'))
+      expect([code, JSON.parse(stdout).targets]).toMatchObject([
+        0,
+        [
+          {
+            app: 'shop',
+            environment: 'staging',
+            cluster: 'staging',
+            commit: late.commit,
+            result: 'failed',
+            images: ['web:2'],
+          },
+        ],
+      ]);
+    for (const { stdout } of await bothWays(shop, 'status'))
+      expect(stdout).toMatch(/shop.*Last run failed.*Not deployed/s);
+  });
+
+  it('follows holds, pins and a teardown', async () => {
+    const shop = await rig.newRepo('github');
+    await shop.start('staging');
+    await shop.command('/hold staging the <b>audit</b>');
+    const { commit } = await shop.land(version(2));
+    await shop.finished(commit, STAGING);
+    await becomes(shop, {
+      hold: { actor: 'maintainer', reason: 'the <b>audit</b>' },
+      waiting: { commit, automatic: false },
+    });
+    await shop.command('/release staging');
+    await becomes(shop, { hold: null, commit, waiting: null });
+    await shop.command('/rollback staging');
+    await becomes(shop, { pin: { actor: 'maintainer' } });
+    await shop.command('/teardown staging');
+    await shop.command('/confirm staging');
+    await becomes(shop, { state: 'removed', health: null, commit: null, images: [] });
+  });
+
+  it('sees a workload that has since gone', async () => {
+    const shop = await rig.newRepo('github', { files: web('1') });
+    await shop.start('staging');
+    expect((await statusOf(shop)).resources[0].pods).toMatchObject([{ health: 'Healthy' }]);
+    await rig.plane.api('DELETE', `/apis/apps/v1/namespaces/${shop.id}-staging/deployments/web`);
+    await becomes(shop, { health: 'Missing', message: 'Deployment/web is Missing' });
+  });
+
+  it('calls a cluster that cannot be reached unknown since a time', async () => {
+    const shop = await rig.newRepo('github', { environments: { far: { clusters: ['down'] } } });
+    const status = await eventually(() => statusOf(shop, 'environment=far'));
+    expect(status).toMatchObject({
+      state: 'unknown',
+      health: 'Unknown',
+      unknownSince: expect.stringMatching(/^\d{4}-/),
+    });
+  });
+});
+
+describe.concurrent('wavegate wait', () => {
+  const wait = (shop, commit, ...more) =>
+    bothWays(shop, 'wait', '--env', 'staging', '--commit', commit, ...more);
+  const codes = async (results) => (await results).map(({ code }) => code);
+
+  it('waits for the rollout, accepts a later commit, and fails with the reason', async () => {
+    const shop = await rig.newRepo('github', { public: true });
+    await shop.start('staging');
+    const slow = await shop.land({ ...version(2), ...migration('hang') });
+    await shop.running('staging');
+    for (const { code, stderr } of await wait(shop, slow.commit, '--timeout', '2s'))
+      expect([code, stderr]).toEqual([1, expect.stringContaining('Timed out')]);
+    const waiting = wait(shop, slow.commit);
+    await shop.finish('staging');
+    expect(await codes(waiting)).toEqual([0, 0]);
+    const words = await shop.land({ 'README.md': 'Words.' });
+    expect(await codes(wait(shop, words.commit))).toEqual([0, 0]);
+    const later = await shop.land({ ...version(3), ...migration('ok') });
+    await shop.finished(later.commit, STAGING);
+    expect(await codes(wait(shop, slow.commit))).toEqual([0, 0]);
+    const bad = await shop.land({ ...version(4), ...migration('fail') });
+    for (const { code, stderr } of await wait(shop, bad.commit))
+      expect([code, stderr]).toEqual([1, expect.stringContaining('migrate')]);
+  });
+
+  it("is not failed by another app's failure", async () => {
+    const apps = [{ name: 'shop' }, { name: 'pay' }];
+    const shop = await rig.newRepo('github', {
+      apps,
+      files: { ...version(1), ...version(1, 'pay') },
+      public: true,
+    });
+    await shop.start('staging');
+    const both = await shop.land({ ...version(2, 'pay'), ...migration('fail') });
+    await shop.finished(both.commit, STAGING);
+    expect(await codes(wait(shop, both.commit, '--app', 'pay'))).toEqual([0, 0]);
+    expect(await codes(wait(shop, both.commit))).toEqual([1, 1]);
+    const { commit } = await shop.land(version(3, 'pay'));
+    expect(await codes(wait(shop, commit))).toEqual([0, 0]);
+  });
+});
+
+describe.concurrent('the API', () => {
+  it('takes commands under the permissions and audit of a comment, and each only once', async () => {
+    const shop = await rig.newRepo('github', { files: { ...version(1), ...migration('ok') } });
+    const send = (command, token = TOKENS.DEPLOYER, headers = {}) =>
+      api('commands', token, { repository: shop.repo.name, command }, headers);
+    expect((await send('/sync staging', TOKENS.READER)).status).toBe(403);
+    expect(await send('/sync production')).toMatchObject({
+      status: 403,
+      body: { error: expect.stringContaining('maintain') },
+    });
+    const queued = await send('/sync staging', TOKENS.DEPLOYER, { 'idempotency-key': 'a' });
+    expect(queued.status).toBe(202);
+    const { rollouts } = await eventually(async () => {
+      const { body } = await api(`rollouts?repository=${shop.repo.name}`);
+      return body.rollouts.some(({ actor, state }) => actor && state === 'succeeded') && body;
+    });
+    expect(await send('/sync staging', TOKENS.DEPLOYER, { 'idempotency-key': 'a' })).toEqual(queued);
+    expect(shop.ran('staging')).toBe(1);
+    const { id } = rollouts.find(({ actor }) => actor === 'token:deployer');
+    expect((await api(`rollouts/${id}/events`)).body.events.map(({ type }) => type)).toContain(
+      'hook-started',
+    );
+    expect((await api(`rollouts/${id}`, TOKENS.OTHER)).status).toBe(404);
+    expect((await rig.bot.run('audit')).stdout).toMatch(/token:deployer.*sync/);
+  });
+
+  it('tells a stranger nothing, and names the field of a malformed request', async () => {
+    const { name } = (await rig.newRepo('github')).repo;
+    for (const token of [null, 'wrong'])
+      expect((await api(`status?repository=${name}`, token)).status).toBe(401);
+    expect((await api(`status?repository=${name}`, TOKENS.OTHER)).status).toBe(404);
+    const malformed = [
+      [api('status'), 'repository'],
+      [api(`status?repository=${name}&env=x`), 'env'],
+      [api(`status?repository=${name}&environment=stagign`), 'environment'],
+      [api('commands', TOKENS.DEPLOYER, '{'), 'body'],
+      [api('commands', TOKENS.DEPLOYER, { repository: name }), 'command'],
+      [api('commands', TOKENS.DEPLOYER, { repository: 7, command: '/help' }), 'repository'],
+      [api('commands', TOKENS.DEPLOYER, { repository: name, command: '/snyc' }), 'command'],
+    ] as const;
+    for (const [answer, field] of malformed) {
+      const { status, body } = await answer;
+      expect([Math.floor(status / 100), body.field]).toEqual([4, field]);
+    }
+    expect(Object.keys((await api('openapi.json', null)).body.paths).join()).toMatch(
+      /status.*rollouts.*commands/,
+    );
+  });
+});
+
+it('survives a loss of Redis', async () => {
+  const shop = await rig.newRepo('github', { files: web('1') });
+  await shop.start('staging');
+  await shop.command('/hold staging the audit');
+  await wipeRedis(rig.bot.redis.url);
+  await becomes(shop, {
+    commit: await shop.repo.tip('main'),
+    result: 'succeeded',
+    images: ['web:1'],
+    hold: { reason: 'the audit' },
+  });
+});

@@ -1,0 +1,107 @@
+// Many teams in one repository.
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { afterAll, describe, expect, it } from 'vitest';
+import { startControlPlane } from '../lab/control-plane.ts';
+import { eventually } from '../lab/eventually.ts';
+import { listen } from '../lab/ports.ts';
+import { FORGES, migration, useBot, version } from '../support/bots.ts';
+
+const STAGING = 'wavegate/staging';
+const notices: any[] = [];
+const receiver = createServer(async (request, response) => {
+  notices.push({ path: request.url, ...JSON.parse(await text(request)) });
+  response.end();
+});
+let second: any;
+const route = (app) => ({
+  events: ['success', 'failure', 'override'],
+  format: 'generic',
+  urlFrom: `TO_${app.toUpperCase()}`,
+  apps: [app],
+});
+const rig = useBot({
+  async contexts(plane) {
+    second = await startControlPlane();
+    return { eu: plane, us: second };
+  },
+  async env() {
+    const url = `http://127.0.0.1:${await listen(receiver)}`;
+    return { TO_SHOP: `${url}/shop`, TO_PAY: `${url}/pay` };
+  },
+  projects: { told: { notifications: [route('shop'), route('pay')] } },
+});
+afterAll(async () => {
+  receiver.close();
+  await second?.stop();
+});
+
+const files = { ...version(1), ...version(1, 'pay') };
+const apps = [{ name: 'shop' }, { name: 'pay' }];
+
+describe.concurrent.each(FORGES)('teams on %s', (kind) => {
+  it.each([
+    ['its team', { teams: ['acme/payments'] }],
+    ['its code owners', { codeowners: true }],
+  ])('let only %s command an app', async (_, commands) => {
+    const shop = await rig.newRepo(kind, {
+      files: { ...files, CODEOWNERS: '* @author\r\n/pay/ @acme/payments\r\n' },
+      apps: [{ name: 'shop' }, { name: 'pay', commands }],
+    });
+    await shop.repo.addToTeam('acme/payments', 'reviewer');
+    for (const command of ['/sync staging pay', '/sync staging', '/hold staging --app pay why'])
+      expect(await shop.command(command, 'author')).toContain('pay takes commands only from');
+    expect(await shop.command('/sync staging shop', 'author')).toContain('succeeded');
+    expect(await shop.command('/sync staging pay', 'reviewer')).toContain('succeeded');
+    await shop.finished((await shop.land(version(2, 'pay'))).commit, STAGING);
+    for (const command of ['/rollback staging pay', '/teardown staging pay'])
+      expect(await shop.command(command, 'author')).toContain('pay takes commands only from');
+  });
+
+  it('hold one app, and get a hint when they froze all', async () => {
+    const shop = await rig.newRepo(kind, { files, apps });
+    await shop.start('staging');
+    expect(await shop.command('/hold staging pay audit')).toContain('--app pay');
+    await shop.command('/release staging');
+    await shop.command('/hold staging --app pay audit');
+    await shop.finished((await shop.land({ ...version(2), ...version(2, 'pay') })).commit, STAGING);
+    expect([await shop.live('staging'), await shop.live('staging', 'pay')]).toEqual(['2', '1']);
+    expect((await shop.finished((await shop.land(version(3))).commit, STAGING)).state).toBe('success');
+    await shop.command('/release staging --app pay');
+    await eventually(async () => (await shop.live('staging', 'pay')) === '2', 'the held merge');
+  });
+
+  it('sync and roll back one cluster', async () => {
+    const shop = await rig.newRepo(kind, { environments: { staging: { clusters: ['eu', 'us'] } } });
+    const versions = async () => [
+      await shop.live('staging'),
+      (await second.api('GET', shop.path('staging', 'configmaps', 'shop'))).body.data.version,
+    ];
+    await shop.start('staging');
+    const { number } = await shop.land(version(2));
+    expect(await shop.say(number, 'maintainer', '/sync staging --cluster asia')).toContain('eu and us');
+    await shop.say(number, 'maintainer', '/sync staging --cluster us');
+    expect(await versions()).toEqual(['1', '2']);
+    await shop.say(number, 'maintainer', '/sync staging');
+    await shop.command('/rollback staging --cluster eu');
+    expect(await versions()).toEqual(['1', '2']);
+  });
+
+  it("are not failed by another team's old failure, and hear only of their own apps", async () => {
+    const staging = { clusters: ['staging'], onMerge: 'sync', commands: { override: 'maintain' } };
+    const shop = await rig.newRepo(kind, { files, apps, owner: 'told', environments: { staging } });
+    await shop.start('staging');
+    const bad = await shop.land(migration('fail'));
+    expect((await shop.finished(bad.commit, STAGING)).state).toBe('failure');
+    const good = await shop.land(version(2, 'pay'));
+    expect((await shop.finished(good.commit, STAGING)).state).toBe('success');
+    expect(shop.ran('staging')).toBe(1);
+    const heard = (commit) =>
+      notices.filter((it) => it.commit === commit).map(({ path, event }) => `${path} ${event}`);
+    await expect
+      .poll(() => [heard(bad.commit), heard(good.commit)], { timeout: 30_000 })
+      .toEqual([['/shop failure'], ['/pay success']]);
+    await shop.command('/sync staging pay --override a drill');
+    await expect.poll(() => heard(good.commit), { timeout: 30_000 }).toContain('/pay override');
+  });
+});
