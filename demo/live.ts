@@ -23,12 +23,13 @@ export async function prepareLive({ repo }: Stage) {
 
 export async function stayOpen(stage: Stage): Promise<void> {
   const { blocked, fine } = await prepareLive(stage);
-  const { forge, repo, plane } = stage;
+  const { forge, repo, plane, bot } = stage;
   console.log(`
 Sign in     ${forge.login?.url}
 User        ${forge.login?.user}
 Password    ${forge.login?.password}
 
+Dashboard   ${bot.url}
 Blocked     ${repo.webUrl}/pulls/${blocked.number}
 Passing     ${repo.webUrl}/pulls/${fine.number}
 Cluster     kubectl --kubeconfig ${plane.kubeconfig} -n shop-staging get all

@@ -139,7 +139,7 @@ describe.concurrent.each(FORGES)('commands on %s', (kind) => {
     expect(await shop.live('staging')).toBe('4');
   });
 
-  it('/hold keeps merges out with no check, /release lets them in, and only /rollback goes back', async () => {
+  it('/hold keeps merges out and says so on them, /release lets them in, and only /rollback goes back', async () => {
     const shop = await rig.newRepo(kind);
     const first = await shop.repo.tip('main');
     await shop.start('staging');
@@ -148,9 +148,12 @@ describe.concurrent.each(FORGES)('commands on %s', (kind) => {
     await shop.command('/hold staging freeze');
     const held = await shop.land(version(3));
     expect(await shop.command('/history staging')).toContain('freeze');
-    expect([await shop.repo.checks(held.commit), await shop.live('staging')]).toEqual([[], '2']);
+    expect([(await shop.finished(held.commit, STAGING)).state, await shop.live('staging')]).toEqual([
+      'cancelled',
+      '2',
+    ]);
     await shop.command('/release staging');
-    await shop.finished(held.commit, STAGING);
+    await shop.finished(held.commit, STAGING, ({ state }) => state === 'success');
     expect(await shop.say(older.number, 'author', '/sync staging')).toContain('Only');
     expect(await shop.command(`/rollback staging --to ${first.slice(0, 8)}`)).toContain('succeeded');
     expect(await shop.live('staging')).toBe('1');

@@ -1,7 +1,8 @@
 // What happens after a merge when Argo CD or Flux does the applying. Their controllers are stand-ins.
+
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startControllers } from '../lab/controllers/controllers.ts';
-import { eventually } from '../lab/eventually.ts';
+import { comesTrue, eventually } from '../lab/eventually.ts';
 import { FORGES, failingMigration, migration, useBot, version, yaml } from '../support/bots.ts';
 import { deployment, object, secret } from '../support/objects.ts';
 
@@ -109,16 +110,18 @@ describe.concurrent.each(FORGES)('following Argo CD on %s', (kind) => {
     expect((await shop.finished(bad.commit, STAGING)).state).toBe('failure');
     expect(await commentOn(shop, bad.number, 'column is missing')).toContain('migrate');
     expect(shop.forge.allText()).not.toContain('hunter2-hunter2');
-    await expect
-      .poll(async () => (await shop.status())[0], { timeout: 30_000 })
-      .toMatchObject({ commit: good.commit, result: 'failed' });
+    await comesTrue(async () =>
+      expect((await shop.status())[0]).toMatchObject({ commit: good.commit, result: 'failed' }),
+    );
     controllers.forget(shop.repo);
   });
 
   it('makes a hold block the merges that would deploy there, and only those', async () => {
     const shop = await followed(kind, application);
     const early = await shop.propose(version(2));
-    expect(await shop.command('/hold staging the audit')).toMatch(/merge.*blocked/is);
+    expect(await shop.command('/hold staging the audit')).toMatch(
+      /^(?!.*No sync).*Pull requests.*are blocked/s,
+    );
     await shop.finished(early.head, 'wavegate/plan', ({ state }) => state === 'failure');
     expect(await shop.planComment(early.number, (body) => body.includes('the audit'))).toContain(
       'environment-held',
@@ -217,15 +220,15 @@ describe.concurrent('following Flux', () => {
     const bad = await shop.land(web('missing'));
     expect((await shop.finished(bad.commit, STAGING)).state).toBe('failure');
     await commentOn(shop, bad.number, 'ImagePullBackOff');
-    await expect
-      .poll(async () => (await shop.status())[0], { timeout: 30_000 })
-      .toMatchObject({
+    await comesTrue(async () =>
+      expect((await shop.status())[0]).toMatchObject({
         state: 'partly-live',
         commit: bad.commit,
         previous: good.commit,
         result: 'failed',
         images: ['web:missing'],
-      });
+      }),
+    );
   });
 
   it('does not take Ready for healthy while the pods are not', async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { wipeRedis } from '../../chaos/faults.ts';
-import { eventually } from '../lab/eventually.ts';
+import { comesTrue, eventually } from '../lab/eventually.ts';
 import { FORGES, migration, useBot, version, yaml } from '../support/bots.ts';
 import { claim, configMap, object } from '../support/objects.ts';
 
@@ -44,10 +44,10 @@ describe.concurrent.each(FORGES)('previews on %s', (kind) => {
     await shop.runs(one.number, '3');
     const last = async () =>
       (await shop.repo.deployments()).findLast(({ environment }) => environment === `review-${one.number}`);
-    await expect.poll(last, { timeout: 30_000 }).toMatchObject({ state: 'success', address });
+    await comesTrue(async () => expect(await last()).toMatchObject({ state: 'success', address }));
     await shop.repo.close(one.number);
     await shop.isRemoved(one.number);
-    await expect.poll(last, { timeout: 30_000 }).toMatchObject({ state: 'removed' });
+    await comesTrue(async () => expect(await last()).toMatchObject({ state: 'removed' }));
     expect([await shop.live(`pr${two.number}`), shop.ran(`pr${two.number}`)]).toEqual(['7', 1]);
     await shop.merge(two.number);
     await shop.isRemoved(two.number);

@@ -119,7 +119,7 @@ describe.concurrent.each(FORGES)('going back on %s', (kind) => {
         ),
       ),
     });
-    const shop = await rig.newRepo(kind, { environments: staging(), files: web('one') });
+    const shop = await rig.newRepo(kind, { environments: staging(), files: web('one'), requireCheck: false });
     await rig.plane.api('POST', '/api/v1/namespaces', { metadata: { name: `${shop.id}-staging` } });
     for (const name of ['one', 'two'])
       await rig.plane.api('POST', shop.path('staging', 'configmaps'), { metadata: { name } });

@@ -6,7 +6,7 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { wipeRedis } from '../../chaos/faults.ts';
 import { runCli } from '../lab/cli.ts';
 import { mergeKubeconfigs } from '../lab/control-plane.ts';
-import { eventually } from '../lab/eventually.ts';
+import { comesTrue, eventually } from '../lab/eventually.ts';
 import { freePort } from '../lab/ports.ts';
 import { temporaryFolder } from '../lab/processes.ts';
 import { migration, useBot, version, yaml } from '../support/bots.ts';
@@ -49,7 +49,7 @@ async function api(path, token: string | null = TOKENS.READER, body: unknown = u
 const statusOf = async (shop, query = 'environment=staging&app=shop') =>
   (await api(`status?repository=${shop.repo.name}&${query}`)).body.targets[0];
 const becomes = (shop, expected) =>
-  expect.poll(() => statusOf(shop), { timeout: 30_000 }).toMatchObject(expected);
+  comesTrue(async () => expect(await statusOf(shop)).toMatchObject(expected));
 
 /** The command line in a checkout: once with a kubeconfig, and once with the server. */
 async function bothWays(shop, ...args) {
@@ -116,7 +116,7 @@ describe.concurrent('the status', () => {
     await becomes(shop, { hold: null, commit, waiting: null });
     await shop.command('/rollback staging');
     await becomes(shop, { pin: { actor: 'maintainer' } });
-    await shop.command('/teardown staging');
+    await shop.command('/teardown staging shop');
     await shop.command('/confirm staging');
     await becomes(shop, { state: 'removed', health: null, commit: null, images: [] });
   });
@@ -202,7 +202,7 @@ describe.concurrent('the API', () => {
     expect(shop.ran('staging')).toBe(1);
     const { id } = rollouts.find(({ actor }) => actor === 'token:deployer');
     expect((await api(`rollouts/${id}/events`)).body.events.map(({ type }) => type)).toContain(
-      'hook-started',
+      'step-started',
     );
     expect((await api(`rollouts/${id}`, TOKENS.OTHER)).status).toBe(404);
     expect((await rig.bot.run('audit')).stdout).toMatch(/token:deployer.*sync/);

@@ -1,9 +1,10 @@
 // Many teams in one repository.
+
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, describe, expect, it } from 'vitest';
 import { startControlPlane } from '../lab/control-plane.ts';
-import { eventually } from '../lab/eventually.ts';
+import { comesTrue, eventually } from '../lab/eventually.ts';
 import { listen } from '../lab/ports.ts';
 import { FORGES, migration, useBot, version } from '../support/bots.ts';
 
@@ -15,7 +16,7 @@ const receiver = createServer(async (request, response) => {
 });
 let second: any;
 const route = (app) => ({
-  events: ['success', 'failure', 'override'],
+  events: ['success', 'failure'],
   format: 'generic',
   urlFrom: `TO_${app.toUpperCase()}`,
   apps: [app],
@@ -98,10 +99,10 @@ describe.concurrent.each(FORGES)('teams on %s', (kind) => {
     expect(shop.ran('staging')).toBe(1);
     const heard = (commit) =>
       notices.filter((it) => it.commit === commit).map(({ path, event }) => `${path} ${event}`);
-    await expect
-      .poll(() => [heard(bad.commit), heard(good.commit)], { timeout: 30_000 })
-      .toEqual([['/shop failure'], ['/pay success']]);
+    await comesTrue(async () =>
+      expect([heard(bad.commit), heard(good.commit)]).toEqual([['/shop failure'], ['/pay success']]),
+    );
     await shop.command('/sync staging pay --override a drill');
-    await expect.poll(() => heard(good.commit), { timeout: 30_000 }).toContain('/pay override');
+    await comesTrue(async () => expect(heard(good.commit)).toContain('/pay override'));
   });
 });

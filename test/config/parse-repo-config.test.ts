@@ -21,7 +21,17 @@ test('reads environments, with the defaults that deny', () => {
     onMerge: 'manual',
     after: ['staging'],
     soakMs: 0,
-    commands: { role: 'maintain', teams: [], approvals: 1, passingPlan: true, beforeMerge: false },
+    promoteImages: true,
+    bakeMs: 0,
+    onFailure: 'stop',
+    preview: null,
+    commands: {
+      role: 'maintain',
+      teams: [],
+      approvals: 1,
+      passingPlan: true,
+      beforeMerge: false,
+    },
   });
   expect(parse('apps:\nenvironments:')).toEqual(EMPTY_CONFIG);
 });
@@ -108,7 +118,7 @@ test.each([
   [app('path: a/../..'), 6, 'leaves the repository'],
   [app('overrides: { qa: { path: ../a } }'), 6, 'leaves the repository'],
   [app('path: a\n    helm: { valueFiles: [../../v.yaml] }'), 7, 'leaves the repository'],
-  [app('path: a/{environment}'), 6, 'Only {env} and {cluster}'],
+  [app('path: a/{environment}'), 6, 'Only {env}, {cluster} and {pr}'],
   [app('path: {env}/a'), 6, 'Quote the value'],
   [app('helm: { valueFiles: [values-{env}.yaml] }'), 6, 'Quote the value'],
   [app('namespace: {env}'), 6, 'Quote a value'],

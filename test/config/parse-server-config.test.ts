@@ -17,6 +17,8 @@ test('with no file it listens on loopback and reaches no cluster', () => {
     clusters: [],
     projects: [],
     credentials: [],
+    apiTokens: [],
+    cacheBytes: 5 * 2 ** 30,
     catchUpEveryMs: 300_000,
     driftEveryMs: 600_000,
     leaseMs: 30_000,
@@ -52,7 +54,7 @@ test('reads each form of listen, off, and notifications', () => {
   expect(parse('driftEvery: off').driftEveryMs).toBeNull();
   expect(
     parse(project('notifications: [{ events: [drift], urlFrom: HOOK }]')).projects[0].notifications,
-  ).toEqual([{ on: ['drift'], format: 'slack', urlFrom: 'HOOK', secretFrom: null }]);
+  ).toEqual([{ on: ['drift'], apps: [], format: 'slack', urlFrom: 'HOOK', secretFrom: null }]);
 });
 
 test.each([

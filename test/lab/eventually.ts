@@ -24,3 +24,10 @@ export async function eventually<T>(
     await delay(pause);
   }
 }
+
+/** Waits until an assertion about the state holds. Unlike `expect.poll`, it works in concurrent tests. */
+export const comesTrue = (assertion: () => unknown): Promise<true> =>
+  eventually(async () => {
+    await assertion();
+    return true as const;
+  }, 'an assertion to hold');

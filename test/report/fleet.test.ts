@@ -99,7 +99,7 @@ it('plans no hooks for a change of settings alone', async () => {
   });
   const comment = await plan({ ...base('1'), ...config({}) }, config({ timeout: '9m' }));
   expect(comment).toContain('timeout');
-  expect(comment).not.toMatch(/migrate|hook/);
+  expect(comment).not.toMatch(/run Job|hook runs/);
 });
 
 const digest = (letter) => `sha256:${letter.repeat(64)}`;

@@ -42,7 +42,7 @@ describe('text', () => {
   test('can leave out the diffs, and shows the steps of every app', () => {
     const text = planText(manyApps(), { color: false, diffs: false });
     expect(text).not.toContain('@@');
-    expect(text.match(/What happens/g)).toHaveLength(60);
+    expect(text.match(/What happens/g)).toHaveLength(22);
   });
 });
 

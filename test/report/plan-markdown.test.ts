@@ -159,7 +159,7 @@ describe('the budget', () => {
 
   test('says what it left out, with a count and a link', () => {
     expect(comment(crowded, 2500)).toMatch(
-      /Left out to fit: the steps of \d+ plans, 12 diffs.* \[full report\]\(https/,
+      /Left out to fit: the steps of \d+ plans, 5 diffs.* \[full report\]\(https/,
     );
   });
 

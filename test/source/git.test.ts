@@ -71,8 +71,8 @@ describe('a checkout', () => {
       false,
     ]);
     expect(await repository.history('main', { since: first, limit: 5 })).toEqual([
-      { id: third, subject: 'Change a' },
-      { id: second, subject: 'Add a' },
+      { id: third, subject: 'Change a', time: expect.any(Number) },
+      { id: second, subject: 'Add a', time: expect.any(Number) },
     ]);
     await expect(repository.history('--output=x', { limit: 1 })).rejects.toThrow('no commit "--output=x"');
     await expect(repository.tree('f'.repeat(40))).rejects.toThrow('has no commit');

@@ -152,7 +152,7 @@ describe.concurrent('a cascade', () => {
     const widget = object(`${group}/v1`, 'Widget', 'w', {}, { wave: 1 });
     await app.sync([crd('Widget', group), widget]);
     const run = await app.sync([widget], { confirmAll: true });
-    expect([run.wrote, run.notes]).toEqual([[], [expect.stringContaining('Widget/w (rendered by shop)')]]);
+    expect([run.wrote, run.notes[0]]).toEqual([[], expect.stringContaining('Widget/w (rendered by shop)')]);
   });
 
   it('refuses a hook that would delete a Namespace in use', async () => {

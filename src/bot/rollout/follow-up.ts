@@ -56,7 +56,7 @@ async function tellCarried(bot: Bot, repo: Repo, rollout: Rollout): Promise<void
       old.commit === commit
     )
       continue;
-    if (old.state === 'succeeded' && !old.unsettled) return;
+    if (old.state === 'succeeded' && !old.unsettled && !old.apps && !old.clusters) return;
     const wasLeft = old.automatic && (old.state === 'cancelled' || old.state === 'superseded');
     if (!wasLeft || !(await repo.isBefore(old.commit, commit))) continue;
     const pull =

@@ -17,6 +17,7 @@ import {
 } from '../document.ts';
 import { awaitsConfirmation, type Finding, standingOf } from '../findings.ts';
 import type { Omissions, PlanDetail } from './detail.ts';
+import { appsOf, FLEET } from './likeness.ts';
 
 /** More than this many, and the plan itself would be off the screen. */
 const UNFOLDED = 4;
@@ -79,6 +80,19 @@ function varied(findings: readonly PlacedFinding[]): PlacedFinding[] {
   return [...byRule.flatMap((same) => same.slice(0, 1)), ...byRule.flatMap((same) => same.slice(1))];
 }
 
+/** One line that a whole fleet reads gives each app the finding, under another name. The first stands for all. */
+function onceForFleets(findings: readonly PlacedFinding[]): PlacedFinding[] {
+  const same = groupBy(findings, (it) =>
+    it.line === null || it.confirmation ? it : JSON.stringify([standingOf(it), it.rule, it.file, it.line]),
+  );
+  return [...same.values()].flatMap((all) => {
+    const apps = appsOf(all.flatMap(({ targets }) => targets));
+    return all[0] && all.length > FLEET && apps.length >= all.length
+      ? [{ ...all[0], where: `and alike in ${listOf(apps, 3)}` }]
+      : all;
+  });
+}
+
 /** Apps that go unanalysed for one reason, such as one plugin, share an entry. */
 function gathered(findings: readonly PlacedFinding[]): PlacedFinding[] {
   const same = groupBy(findings, (finding) => {
@@ -100,7 +114,7 @@ export function newFindings(
   detail: PlanDetail,
   omitted: Omissions,
 ): Block[] {
-  const by = groupBy(findings, standingOf);
+  const by = groupBy(onceForFleets(findings), standingOf);
   const errors = omitted.keep(varied(by.get('blocking') ?? []), detail.errors, 'error');
   const explained = omitted.keep(errors, detail.explained, 'explanation');
   const confirmed = omitted.keep(by.get('confirmed') ?? [], detail.warnings, 'confirmation');
@@ -135,7 +149,20 @@ export function foldedFindings(
   ] as const;
   return folded.flatMap(([standing, title, noun]) => {
     const all = findings.filter((finding) => standingOf(finding) === standing);
-    const shown = omitted.keep(all, detail.entries, noun);
+    const byRule = [...groupBy(all, ({ rule }) => rule).values()];
+    const brief = byRule.flatMap(([first, ...rest]) =>
+      first
+        ? [
+            joined([
+              titleLine({ ...first, where: '' }),
+              rest.length > 0 ? [faint(`${rest.length} more like it`)] : [],
+            ]),
+          ]
+        : [],
+    );
+    if (standing === 'existing' && !detail.existing)
+      return fold(`${title} (${all.length})`, bullets(omitted.keep(brief, detail.entries, noun)));
+    const shown = omitted.keep(onceForFleets(all), detail.entries, noun);
     return fold(
       `${title} (${all.length})`,
       shown.flatMap((finding) => explain(finding, detail, omitted)),

@@ -116,7 +116,9 @@ export function rolloutChecks(
     .map((run) => ({ ...run, environment: view.environment }));
   // A rollout that pauses between two runs does not go back to the queue.
   const state = STATES[view.state] === 'queued' && runs.some(hasStarted) ? 'running' : STATES[view.state];
-  const title = view.summary || wordsOf(rolloutHeadline(view));
+  const blocked = view.state === 'running' && runs.find((run) => run.blocked !== null);
+  const title =
+    (blocked && `${blocked.app}: ${blocked.blocked}`) || view.summary || wordsOf(rolloutHeadline(view));
   const own = {
     step: (run: RunProgress) => shownSteps(run).map((step) => stepCheck(run, step, options)),
     target: (run: RunProgress) => [targetCheck(run, options)],

@@ -19,6 +19,9 @@ import type { SyncTarget } from '../request.ts';
 import { equalButForServerFields, wantedFor, writeWhole } from '../ssa/server-side-apply.ts';
 import { isImmutableRefusal } from './deferrals.ts';
 
+/** A controller may change an object between its reading and its dry run, as by binding a claim. */
+const MAX_CONFLICTS = 3;
+
 /** `unsure` is settled by the dry run. */
 export type Guess = Action | 'unsure';
 
@@ -100,7 +103,12 @@ export async function dryRunTask(
     const stored = await tryWrite(toCompare).catch(() => null);
     if (stored && equalButForServerFields(stored, live)) return { action: 'unchanged' };
   }
-  const tried = await outcomeOf(tryWrite(toWrite));
+  let tried = await outcomeOf(tryWrite(toWrite));
+  for (let left = MAX_CONFLICTS; live && left > 0 && hasStatus(tried.refusal, 409); left--) {
+    const now = await subject.cluster.get(resource.id);
+    const wanted = wantedFor(subject, diff, resource, now).toWrite;
+    tried = await outcomeOf(writeWhole(subject, { resource, wanted, live: now, options: { dryRun: true } }));
+  }
   const { force } = syncOptionsOf(resource.object, subject.plan.target.app.syncOptions);
   if (!force || resource.groupKind === CRD || !isImmutableRefusal(tried.refusal)) return tried;
   return { action: 'replace', ...(await outcomeOf(tryAsNew(subject, resource, true))) };

@@ -114,7 +114,12 @@ async function takeOver(subject: SyncTarget, request: Write, task: TakeOver): Pr
     cluster.patch(resource.id, replacing(task.live, object, !how.dryRun), how);
   const { object, stored, removed } = await findUpdate(task, (it) =>
     update(it, { ...options, dryRun: true }),
-  );
+  ).catch(async (error: unknown) => {
+    // An update that was made from an outdated object may be refused for that alone. This then gives a 409.
+    const body = { metadata: { resourceVersion: versionOf(task.live) } };
+    await cluster.patch(resource.id, { type: 'merge', body }, { ...options, dryRun: true });
+    throw error;
+  });
   if (options.dryRun) return stored;
   const updated = await update(object, options);
   const fields = removed.flatMap(({ path, managers: [by] }) =>

@@ -37,7 +37,8 @@ function configOf(folder: string, port: number): string {
     webhook: { ALLOWED_HOST_LIST: 'loopback', DELIVER_TIMEOUT: 60 },
     queue: { TYPE: 'channel', BATCH_LENGTH: 1 },
     indexer: { ISSUE_INDEXER_TYPE: 'db' },
-    oauth2: { ENABLED: false },
+    // The default would make a large RSA key at each start.
+    oauth2: { JWT_SIGNING_ALGORITHM: 'HS256' },
     actions: { ENABLED: false },
     packages: { ENABLED: false },
     mirror: { ENABLED: false },
