@@ -143,5 +143,6 @@ export async function refreshStatus(bot: Bot, ref: RepoRef): Promise<void> {
     readAt,
     tookMs: bot.clock.now() - readAt,
   });
+  if (targets.length > 0) await bot.store.shown.put(stateKey(ref), { ref: repo.ref });
   await bot.store.rollouts.touch(ref);
 }

@@ -78,7 +78,7 @@ export function gateLines({ hold, pin, claim, waiting, running }: TargetStatus):
     waiting
       ? [
           mono(shortCommit(waiting.commit)),
-          isSaid ? ' waits' : `${running ? '' : ' is next'}. ${waiting.reason}`,
+          isSaid ? ' waits' : `${running ? ' is on its way' : ' is next'}. ${waiting.reason}`,
         ]
       : [],
   ].filter((line) => line.length > 0);
