@@ -9,6 +9,8 @@ export interface Benchmark {
 const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   sync: () => import('./sync/index.ts'),
   plan: () => import('./review/plan.ts'),
+  repositories: () => import('./review/repositories.ts'),
+  status: () => import('./review/status.ts'),
   validate: () => import('./review/validate.ts'),
   'catch-up': () => import('./review/catch-up.ts'),
   bot: () => import('./review/bot.ts'),

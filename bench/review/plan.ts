@@ -14,6 +14,15 @@ const PARSE = `const { loadAll } = require('js-yaml');
 const PROBE = `import { writeFileSync } from 'node:fs';
   process.on('exit', () => writeFileSync(new URL('peak', import.meta.url), String(process.resourceUsage().maxRSS)));`;
 
+/** A program that runs with `env` leaves its peak memory behind. */
+export function memoryProbe() {
+  const folder = tempDirectory({ 'probe.mjs': PROBE });
+  return {
+    env: { NODE_OPTIONS: `--import=${pathToFileURL(join(folder, 'probe.mjs'))}` },
+    megabytes: () => Number(readFileSync(join(folder, 'peak'), 'utf8')) / 1024,
+  };
+}
+
 const node = (args: readonly string[], cwd: string, env = {}) => run(process.execPath, args, cwd, env);
 const plan = (cwd: string, args: readonly string[], env = {}) =>
   node([buildCli(), 'plan', ...args], cwd, env);
@@ -47,11 +56,11 @@ function changedApp(count: number): string {
 
 async function large(): Promise<Row[]> {
   const [thousand, tenThousand] = [changedApp(1000), changedApp(10_000)];
-  const side = tempDirectory({ 'base.yaml': largeApp(10_000, 1), 'probe.mjs': PROBE });
-  const args = ['app', '--base', 'main'];
-  const probe = { NODE_OPTIONS: `--import=${pathToFileURL(join(side, 'probe.mjs'))}` };
-  assert.equal(await countUpdates(tenThousand, args, probe), 100);
-  const megabytes = Number(readFileSync(join(side, 'peak'), 'utf8')) / 1024;
+  const side = tempDirectory({ 'base.yaml': largeApp(10_000, 1) });
+  const args = ['app', '--base', 'main', '--validate', 'schema'];
+  const probe = memoryProbe();
+  assert.equal(await countUpdates(tenThousand, args, probe.env), 100);
+  const megabytes = probe.megabytes();
   const files = [join(side, 'base.yaml'), join(tenThousand, 'app/all.yaml')];
   const time = await medians('large app', 5, {
     floor: () => timed(() => node(['-e', PARSE, ...files], projectRoot)),
@@ -62,7 +71,7 @@ async function large(): Promise<Row[]> {
     { cells: ['10,000 objects: the floor, js-yaml on both sides', seconds(time.floor), ''] },
     {
       cells: ['10,000 objects, `--base`', seconds(time.large), ratio(time.large, time.floor)],
-      target: ['at most 2.5 ×', time.large <= 2.5 * time.floor],
+      target: ['at most 2 ×', time.large <= 2 * time.floor],
     },
     {
       cells: ['10,000 objects: peak memory, with JSON output', `${Math.round(megabytes)} MB`, ''],

@@ -41,6 +41,8 @@ export interface Catalog {
   readonly reads?: ReadonlySet<string>;
   /** The Argo CD and Flux objects of the roots that no app deploys. */
   readonly rootObjects?: readonly Resource[];
+  /** The apps whose Helm releases are not among the targets. Only a workspace with a `focus` leaves any out. */
+  readonly folded?: readonly string[];
 }
 
 export async function readConfig(tree: Tree, cache?: ConfigCache): Promise<RepoConfig | null> {
@@ -86,8 +88,20 @@ export async function loadCatalog(
     projects: found?.bounds ?? new Map(),
     healthChecks: found?.healthChecks ?? [],
     gaps: found?.gaps ?? [],
-    ...(found && { seen: found.seen, reads: found.reads, rootObjects: found.rootObjects }),
+    ...(found && {
+      seen: found.seen,
+      reads: found.reads,
+      rootObjects: found.rootObjects,
+      folded: found.folded,
+    }),
   };
+}
+
+export class PartialCatalogError extends Error {}
+
+/** Call it before asking what else a cluster has. */
+export function assertAllApps({ folded = [] }: Pick<Catalog, 'folded'>): void {
+  if (folded.length > 0) throw new PartialCatalogError();
 }
 
 export function soleCatalog(tree: Tree, config: RepoConfig | null, targets: readonly Target[]): Catalog {

@@ -1,14 +1,15 @@
 import { type Catalog, soleCatalog } from '../catalog/catalog.ts';
 import { historyOf } from '../catalog/history.ts';
 import type { Configured } from '../catalog/reference-files.ts';
-import { InputError, messageOf } from '../common/errors.ts';
+import { messageOf } from '../common/errors.ts';
 import { EMPTY_CONFIG } from '../config/repo-config.ts';
 import type { Plan } from '../plan/plan.ts';
 import { planJson } from '../report/plan/json.ts';
 import { planMarkdown } from '../report/plan/markdown.ts';
 import { planSarif } from '../report/plan/sarif.ts';
 import { planText } from '../report/plan/text.ts';
-import type { LiveFacts } from '../review/request.ts';
+import { reviewNarrowly } from '../review/narrow.ts';
+import type { LiveFacts, ReviewRequest } from '../review/request.ts';
 import type { Review } from '../review/review.ts';
 import { reviewChange } from '../review/review-change.ts';
 import { RULE_IDS, ruleInfo } from '../risk/registry.ts';
@@ -18,7 +19,7 @@ import { serverFor, type ValidateChoice, validateChoice } from '../validate/choo
 import type { ClusterOptions } from './clusters.ts';
 import { type Io, wantsColor } from './io.ts';
 import { VERSION } from './version.ts';
-import { checkChoice, openWork, type SourceOptions, type Work } from './workspace.ts';
+import { baseCommit, checkChoice, openWork, type SourceOptions, type Work, widened } from './workspace.ts';
 
 export interface PlanOptions extends SourceOptions, ClusterOptions {
   readonly base?: string;
@@ -34,17 +35,8 @@ async function baseCatalog(
   { repository, workspace, catalog, checkout }: Work,
   ref: string,
 ): Promise<Catalog> {
-  if (!repository) throw new InputError('--base needs a git repository, and this source is in none.');
-  const [tip, head] = await Promise.all([repository.resolve(ref), repository.resolve('HEAD')]);
-  if (!tip)
-    throw new InputError(
-      `--base: "${ref}" names no commit. In CI, fetch the base branch and its history first.`,
-    );
-  const commit = head && (await repository.mergeBase(tip, head));
-  if (!commit)
-    throw new InputError(
-      `--base: "${ref}" and HEAD share no history. A shallow clone needs "git fetch --unshallow".`,
-    );
+  const commit = await baseCommit(repository, ref);
+  if (!repository) return catalog;
   if (checkout) return historyOf(repository, workspace).asBase(commit);
   return soleCatalog(await repository.tree(commit), catalog.config, catalog.targets);
 }
@@ -102,27 +94,40 @@ export async function planCommand(path: string | undefined, options: PlanOptions
     options.live && path !== undefined && !options.namespace ? await import('./clusters.ts') : null;
   // A live plan must look where a sync would write.
   const namespace = live ? (await live.openClusters(options, io).of(null)).namespace : options.namespace;
-  const work = await openWork(path, { ...options, ...(namespace && { namespace }) }, io, options.base);
-  const base = options.base === undefined ? null : await baseCatalog(work, options.base);
-  const names = [...work.catalog.targets, ...(base?.targets ?? [])].map(({ app }) => app.name);
-  checkChoice('app', options.app, names);
-  const reviewer = options.live ? await liveReviewer(work, options, io) : null;
-  const review = await reviewChange({
-    base,
-    head: work.catalog,
-    renderer: work.workspace.renderer,
-    repository: work.repository,
-    ...((options.app ?? options.env) !== undefined && { select: work.select }),
-    ...(!work.checkout && { concerns: withinSources(work.catalog) }),
-    settings: (work.catalog.config ?? EMPTY_CONFIG).rules,
-    approved: base === null,
-    diffs: options.format !== 'sarif' && (options.format === 'markdown' || base !== null),
-    commit: null,
-    everything: options.live === true,
-    validate: validateWith(server),
-    ...(options.base !== undefined && { authority: await authorityAt(work, options.base) }),
-    ...(reviewer && { live: reviewer.ask }),
-  }).finally(() => Promise.all([reviewer?.close(), server?.close()]));
+  const isNarrow = !options.live && (options.app ?? options.env) === undefined;
+  const opened = await openWork(
+    path,
+    { ...options, ...(namespace && { namespace }) },
+    io,
+    options.base,
+    isNarrow,
+  );
+  const reviewer = options.live ? await liveReviewer(opened, options, io) : null;
+  const requestFor = async (work: Work): Promise<ReviewRequest> => {
+    const base = options.base === undefined ? null : await baseCatalog(work, options.base);
+    const names = [...work.catalog.targets, ...(base?.targets ?? [])].map(({ app }) => app.name);
+    checkChoice('app', options.app, names);
+    return {
+      base,
+      head: work.catalog,
+      renderer: work.workspace.renderer,
+      repository: work.repository,
+      ...((options.app ?? options.env) !== undefined && { select: work.select }),
+      ...(!work.checkout && { concerns: withinSources(work.catalog) }),
+      settings: (work.catalog.config ?? EMPTY_CONFIG).rules,
+      approved: base === null,
+      diffs: options.format !== 'sarif' && (options.format === 'markdown' || base !== null),
+      commit: null,
+      everything: options.live === true,
+      validate: validateWith(server),
+      ...(options.base !== undefined && { authority: await authorityAt(work, options.base) }),
+      ...(reviewer && { live: reviewer.ask }),
+    };
+  };
+  const review = await requestFor(opened)
+    .then(reviewNarrowly)
+    .then(async (narrow) => narrow ?? reviewChange(await requestFor(await widened(opened))))
+    .finally(() => Promise.all([reviewer?.close(), server?.close()]));
   io.stdout.write(`${format(review, options, io).trimEnd()}\n`);
   return review.blocking ? 1 : 0;
 }

@@ -11,6 +11,7 @@ import { APP_DEFAULTS, type Target } from '../config/app.ts';
 import { CONFIG_FILE } from '../config/repo-config.ts';
 import type { Plugin } from '../config/server-config.ts';
 import { decodeText } from '../manifest/text.ts';
+import { focusOf } from '../review/narrow.ts';
 import { DEFAULT_CACHE_BYTES } from '../source/disk-cache.ts';
 import { mayHideApps } from '../source/gap.ts';
 import { checkoutRoot, openCheckout } from '../source/git/checkout.ts';
@@ -186,7 +187,12 @@ export function unseenCauses({ gaps }: Catalog): string[] {
   return gaps.filter(mayHideApps).map((gap) => plainText(withPlace(gap)));
 }
 
-async function openRepository(options: SourceOptions, io: Io, baseRef: string | undefined): Promise<Work> {
+async function openRepository(
+  options: SourceOptions,
+  io: Io,
+  baseRef: string | undefined,
+  narrow: boolean,
+): Promise<Work> {
   if (options.namespace)
     throw new InputError(`--namespace goes with a PATH. An app's namespace is set in ${CONFIG_FILE}.`);
   const found = await openCheckout(io.cwd);
@@ -196,8 +202,11 @@ async function openRepository(options: SourceOptions, io: Io, baseRef: string | 
   const workspaceWith = (renderer: Renderer): Workspace => ({ ...checkout, renderer, clusters: [] });
   const targetsIn = async ({ commit }: Tree, renderer: Renderer) =>
     repository && commit ? (await historyOf(repository, workspaceWith(renderer)).asBase(commit)).targets : [];
-  const workspace = workspaceWith(await rendererFor(options, io, repository, { ref: baseRef, targetsIn }));
+  const whole = workspaceWith(await rendererFor(options, io, repository, { ref: baseRef, targetsIn }));
   const tree = directoryTree(root);
+  const base = narrow && baseRef !== undefined && (await baseCommit(repository, baseRef));
+  const focus = base && repository && (await focusOf(await repository.tree(base), tree));
+  const workspace = focus ? { ...whole, focus } : whole;
   const catalog = await loadCatalog(tree, workspace, await readConfig(tree));
   // A change gets a verdict all the same, which says that no app was found.
   if (!baseRef && !catalog.config && catalog.targets.length + catalog.gaps.length === 0) {
@@ -222,12 +231,41 @@ async function openRepository(options: SourceOptions, io: Io, baseRef: string | 
   return { catalog, workspace, repository, checkout, select };
 }
 
+/** The commit that the working tree is compared with. */
+export async function baseCommit(repository: Repository | null, ref: string): Promise<string> {
+  if (!repository) throw new InputError('--base needs a git repository, and this source is in none.');
+  const [tip, head] = await Promise.all([repository.resolve(ref), repository.resolve('HEAD')]);
+  if (!tip)
+    throw new InputError(
+      `--base: "${ref}" names no commit. In CI, fetch the base branch and its history first.`,
+    );
+  const commit = head && (await repository.mergeBase(tip, head));
+  if (!commit)
+    throw new InputError(
+      `--base: "${ref}" and HEAD share no history. A shallow clone needs "git fetch --unshallow".`,
+    );
+  return commit;
+}
+
+/** The same work, with the apps that a narrow one left out. */
+export async function widened(work: Work): Promise<Work> {
+  const { focus: _, ...workspace } = work.workspace;
+  return {
+    ...work,
+    workspace,
+    catalog: await loadCatalog(work.catalog.tree, workspace, work.catalog.config),
+  };
+}
+
 /** With a base, an app that only the base has may be chosen too, so the caller checks `--app`. */
 export function openWork(
   path: string | undefined,
   options: SourceOptions,
   io: Io,
   baseRef?: string,
+  narrow = false,
 ): Promise<Work> {
-  return path === undefined ? openRepository(options, io, baseRef) : openPath(path, options, io, baseRef);
+  return path === undefined
+    ? openRepository(options, io, baseRef, narrow)
+    : openPath(path, options, io, baseRef);
 }

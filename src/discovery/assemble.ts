@@ -73,7 +73,8 @@ export async function assemble(scanned: Scanned): Promise<Discovered> {
     ...(await declaredRoots(context, holders.holdsApps)),
     ...(await candidateRoots(context, includes)),
   ]);
-  await new Walk(context, holders, queue).run();
+  const walk = new Walk(context, holders, queue);
+  await walk.run();
   const branches = queue.standing();
 
   const { targets, spellings, ...rest } = targetsOf(branches, clusters);
@@ -92,6 +93,7 @@ export async function assemble(scanned: Scanned): Promise<Discovered> {
     targets,
     bounds,
     healthChecks,
+    folded: walk.folded.names(),
     seen: new Set(branches.flatMap(({ seen }) => [...seen])),
     rootObjects: branches.flatMap(({ rootObjects }) => rootObjects),
     reads: new Set(branches.flatMap(({ reads }) => [...reads])),

@@ -4,6 +4,7 @@ import type { Renderer, Tree } from '../source/source.ts';
 import type { Clusters } from './argo/clusters.ts';
 import type { Listing } from './files/listing.ts';
 import type { File, FileReader, Marks } from './files/scan.ts';
+import type { Footprint } from './footprint.ts';
 import type { Declared, DiscoveryOptions } from './inputs.ts';
 import type { ThisRepository } from './this-repository.ts';
 
@@ -15,6 +16,7 @@ export interface Scanned {
   readonly files: readonly File[];
   readonly read: FileReader;
   readonly marks: ReadonlyMap<string, Marks>;
+  readonly footprint: Footprint;
 }
 
 export interface Context extends Scanned {

@@ -29,12 +29,19 @@ export interface Attempt {
   readonly lacksSource: boolean;
   /** The names of the ConfigMaps and Secrets that it looked for in vain. */
   readonly lacksData: readonly string[];
+  /** The names of all that it looked for, git sources aside. */
+  readonly sought: readonly string[];
 }
 
 /** The apps that one object defines, given the objects met so far on its cluster. */
 export async function define(met: Met, objects: Objects, outer: Context): Promise<Attempt> {
   const { resource, parent, root } = met;
-  const result = { problems: [] as Problem[], reads: [] as string[], lacksData: [] as string[] };
+  const result = {
+    problems: [] as Problem[],
+    reads: [] as string[],
+    lacksData: [] as string[],
+    sought: [] as string[],
+  };
   let [lacksSource, uncertain] = [false, parent?.app.discovery.uncertain ?? root.uncertain];
   let generated: readonly Manifest[] = [];
   const report = (error: InputError, guessed = false) => result.problems.push({ error, guessed });
@@ -48,6 +55,7 @@ export async function define(met: Met, objects: Objects, outer: Context): Promis
     },
     lookup(kind, namespace, name): Resource | undefined {
       const object = objects.lookup(kind, namespace, name);
+      if (!kind.endsWith('/GitRepository')) result.sought.push(name);
       if (!object && kind.startsWith('/')) result.lacksData.push(name);
       else if (!object && name !== FLUX_SYSTEM) lacksSource = true;
       return object;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Renderer, Tree } from '../source/source.ts';
 import {
   createDiscoveryCache,
@@ -7,6 +8,8 @@ import {
   marksAnApp,
   scan,
 } from './files/scan.ts';
+import type { Footprint } from './footprint.ts';
+import { emptyFootprint, holdsFor, recording } from './footprint.ts';
 import type { Declared, Discovered, DiscoveryOptions } from './inputs.ts';
 import { declaresApps } from './kinds.ts';
 
@@ -15,6 +18,14 @@ export type { DiscoveryOptions } from './inputs.ts';
 
 /** A renderer serves one job, so without a longer-lived cache the job's commits share this one. */
 const JOB_CACHES = new WeakMap<Renderer, DiscoveryCache>();
+
+interface Remembered {
+  readonly tree: Tree;
+  readonly renderer: WeakRef<Renderer>;
+  readonly declared: Declared;
+  readonly footprint: Footprint;
+  readonly found: Discovered;
+}
 
 /** The apps that a repository's Argo CD and Flux objects define. */
 export async function discover(
@@ -32,15 +43,32 @@ export async function discover(
     seen: none,
     reads: none,
     rootObjects: [],
+    folded: [],
   };
   const cache = options.cache ?? JOB_CACHES.get(renderer) ?? createDiscoveryCache();
   JOB_CACHES.set(renderer, cache);
+  const { repoUrls, branch, defaultBranch, clusters, focus } = options;
+  const key = JSON.stringify([repoUrls, branch, defaultBranch, clusters, focus]);
+  // Only this function writes there.
+  const last = cache.last.get(key) as Remembered | undefined;
+  const mayHold =
+    last &&
+    (last.tree.commit ?? tree.commit) !== null &&
+    (!last.footprint.isVolatile || last.renderer.deref() === renderer) &&
+    isDeepStrictEqual(last.declared, declared);
+  // The earlier commit may have been collected since.
+  if (mayHold && (await holdsFor(last.footprint, last.tree, tree, renderer, cache).catch(() => false)))
+    return { ...last.found, targets: last.found.targets.map((target) => ({ ...target })) };
   const isExpected = declared.roots.some(({ app }) => declaresApps(app));
   if (!isExpected && (await definesNoApp(tree, cache))) return nothing;
   const files = await tree.files('');
-  const read = fileReader(tree, cache);
+  const footprint = emptyFootprint();
+  const read = recording(fileReader(tree, cache), footprint);
   const marks = await scan(files, read);
   if (!isExpected && !marksAnApp(marks)) return nothing;
   const { assemble } = await import('./assemble.ts');
-  return assemble({ tree, renderer, options, declared, files, read, marks });
+  const found = await assemble({ tree, renderer, options, declared, files, read, marks, footprint });
+  const remembered: Remembered = { tree, renderer: new WeakRef(renderer), declared, footprint, found };
+  cache.last.set(key, remembered, { size: found.targets.length + Math.ceil(files.length / 10) + 10 });
+  return found;
 }

@@ -2,7 +2,8 @@ import { remember } from '../common/memo.ts';
 import type { App } from '../config/app.ts';
 import { groupKind, type Manifest } from '../manifest/manifest.ts';
 import { type Gap, mayHideApps, missingObjects } from '../source/gap.ts';
-import type { Render, Renderer, Tree } from '../source/source.ts';
+import type { Render, Renderer } from '../source/source.ts';
+import type { Scanned } from './context.ts';
 import { isDefinition } from './kinds.ts';
 
 /** What discovery needs of one render. */
@@ -13,6 +14,8 @@ export interface Expansion {
   readonly workloadFiles: readonly string[];
   /** Why some definitions may be missing. */
   readonly problem: Gap | undefined;
+  /** The commit alone decides it. */
+  readonly isFixed?: boolean;
 }
 
 export function expansionOf(render: Render): Expansion {
@@ -27,6 +30,7 @@ export function expansionOf(render: Render): Expansion {
       defines(manifest) || manifest.object.kind === 'Namespace' ? [] : (manifest.origin?.file ?? []),
     ),
     problem: render.gaps.find(mayHideApps),
+    isFixed: render.gaps.length === 0 && render.sources === undefined,
   };
 }
 
@@ -34,20 +38,29 @@ export function expansionOf(render: Render): Expansion {
 const EXPANSIONS = new WeakMap<Renderer, Map<string, Promise<Expansion>>>();
 
 /** Cached by the app's options and the files that it reads, so that a base and its head share what did not change. */
-export async function expand(renderer: Renderer, tree: Tree, app: App): Promise<Expansion> {
+export async function expand({ renderer, tree, footprint }: Scanned, app: App): Promise<Expansion> {
   const known = EXPANSIONS.get(renderer) ?? new Map<string, Promise<Expansion>>();
   EXPANSIONS.set(renderer, known);
   const key = JSON.stringify([await renderer.inputs(tree, app), app.definedAt]);
-  return remember(known, key, () => renderer.render(tree, app).then(expansionOf));
+  const expansion = await remember(known, key, () => renderer.render(tree, app).then(expansionOf));
+  footprint.rendered.add(app);
+  footprint.isVolatile ||= !expansion.isFixed || app.sources.some((it) => it.repoURL ?? it.targetRevision);
+  return expansion;
 }
 
 /** The files of this tree that an app reads. For a source that is pinned, those that it would read here. */
-export function readsOf(renderer: Renderer, tree: Tree, app: App): Promise<ReadonlySet<string>> {
+export async function readsOf(
+  { renderer, tree, footprint }: Scanned,
+  app: App,
+): Promise<ReadonlySet<string>> {
   const isPinned = app.sources.some(({ repoURL, targetRevision }) => targetRevision && !repoURL);
   const sources = app.sources.map(({ targetRevision, ...source }) =>
     source.repoURL ? { ...source, targetRevision } : source,
   );
-  return renderer.reads(tree, isPinned ? { ...app, sources } : app);
+  const asked = isPinned ? { ...app, sources } : app;
+  const reads = await renderer.reads(tree, asked);
+  footprint.reads.set(asked, reads);
+  return reads;
 }
 
 /**

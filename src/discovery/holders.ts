@@ -15,7 +15,8 @@ export interface Holders {
   reads(app: App): Promise<ReadonlySet<string>>;
 }
 
-export function holdersIn({ marks, listing, renderer, tree, usersOf }: Context): Holders {
+export function holdersIn(context: Context): Holders {
+  const { marks, listing, usersOf } = context;
   const marked = markedPaths(marks);
   // A scan that fails stops short of some files, so the kustomizations on the way to them count too.
   const files = new Set([...usersOf(marked)].map((path) => listing.markerOf(path) ?? path));
@@ -23,7 +24,7 @@ export function holdersIn({ marks, listing, renderer, tree, usersOf }: Context):
     [...marks].flatMap(([path, { dataNames }]) => dataNames.map((name) => ({ name, path }))),
     ({ name }) => name,
   );
-  const reads = memo((app: App) => readsOf(renderer, tree, app));
+  const reads = memo((app: App) => readsOf(context, app));
   return {
     reads,
     holdsApps: async (app) => declaresApps(app) || [...(await reads(app))].some((path) => files.has(path)),

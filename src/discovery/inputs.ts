@@ -19,6 +19,8 @@ export interface DiscoveryOptions {
     readonly labels: Readonly<Record<string, string>>;
   }[];
   readonly cache?: DiscoveryCache;
+  /** The only files that have changed. With it, the Helm releases that have no bearing on those may be left out. */
+  readonly focus?: readonly string[];
 }
 
 /** What `.wavegate.yml` tells discovery. */
@@ -40,4 +42,6 @@ export interface Discovered {
   readonly reads: ReadonlySet<string>;
   /** The Argo CD and Flux objects of the certain roots that no app deploys. */
   readonly rootObjects: readonly Resource[];
+  /** The names of the apps whose releases were left out. */
+  readonly folded: readonly string[];
 }

@@ -3,6 +3,7 @@ import { mapLimited } from '../common/concurrency.ts';
 import type { Place } from '../common/errors.ts';
 import { LIMITS } from '../common/limits.ts';
 import { lazy } from '../common/memo.ts';
+import { listAt, stringAt } from '../manifest/json.ts';
 import type { Manifest } from '../manifest/manifest.ts';
 import { describe, type Resource, toResource } from '../manifest/resource.ts';
 import { type GapReason, type GapScope, skippedCheck } from '../source/gap.ts';
@@ -14,6 +15,7 @@ import type { Context } from './context.ts';
 import { type Attempt, define } from './define.ts';
 import { type Expansion, expand, mayHoldAppsElsewhere } from './expand.ts';
 import { placeOf } from './fields.ts';
+import { Folded } from './flux/folding.ts';
 import { ClusterObjects } from './flux/objects.ts';
 import { impliedBy } from './flux/sources.ts';
 import { type Branch, type Found, lineageOf, type Met, type Spot, sameApp } from './found.ts';
@@ -40,6 +42,7 @@ export class Walk {
   readonly #queue: RootQueue;
   readonly #objects: ClusterObjects;
   readonly #unopened = new Set<Found>();
+  readonly folded: Folded;
   #pending: Met[] = [];
   /** Sets with a cluster generator. They wait until every cluster Secret that can be rendered has been. */
   #deferred: Met[] = [];
@@ -48,6 +51,7 @@ export class Walk {
     this.#context = context;
     this.#holders = holders;
     this.#queue = queue;
+    this.folded = new Folded(context);
     this.#objects = new ClusterObjects((root) => queue.branches.has(root));
   }
 
@@ -60,6 +64,7 @@ export class Walk {
       const ready = attempts.filter((attempt) => !attempt.lacksSource && awaited(attempt).length === 0);
       const builds = attempts.filter(({ met }) => met.resource.groupKind === KUSTOMIZATION);
       const advanced =
+        (await this.#unfold(attempts)) ||
         (await this.#settle(ready)) ||
         (await this.#openProviders(unique(attempts.flatMap(awaited)))) ||
         (await this.#addRoots()) ||
@@ -69,6 +74,17 @@ export class Walk {
         (await this.#settle(attempts));
       if (!advanced) return;
     }
+  }
+
+  async #unfold(attempts: readonly Attempt[]): Promise<boolean> {
+    for (const { sought, met } of attempts) {
+      const needs =
+        met.resource.groupKind === KUSTOMIZATION ? [] : listAt(met.resource.object, 'spec', 'dependsOn');
+      for (const name of [...sought, ...needs.map((it) => stringAt(it, 'name'))]) this.folded.mention(name);
+    }
+    const due = this.folded.due();
+    await this.#open(due.map((found) => [found, true]));
+    return due.length > 0;
   }
 
   #stands({ root }: Spot): boolean {
@@ -223,7 +239,11 @@ export class Walk {
     });
     this.#queue.prune();
     for (const [found] of expected) this.#unopened.add(found);
-    await this.#open(expected.filter(([found, holds]) => holds || mayHoldAppsElsewhere(found.app)));
+    const holding = expected.filter(([found, holds]) => holds || mayHoldAppsElsewhere(found.app));
+    const taken = await Promise.all(
+      holding.map(async ([found]) => this.folded.take(found, await this.#holders.reads(found.app))),
+    );
+    await this.#open(holding.filter((_, index) => !taken[index]));
     return true;
   }
 
@@ -276,16 +296,22 @@ export class Walk {
 
   /** Renders apps, each with whether further apps are expected in it. */
   async #open(apps: readonly (readonly [Found, boolean])[]): Promise<void> {
-    const { renderer, tree } = this.#context;
-    for (const [found] of apps) this.#unopened.delete(found);
+    for (const [found] of apps) {
+      this.#unopened.delete(found);
+      this.folded.drop(found);
+    }
     const expanded = await mapLimited(
       apps.filter(([found]) => this.#stands(found)),
       MAX_CONCURRENT,
-      async ([found, expected]) => ({ found, expected, expansion: await expand(renderer, tree, found.app) }),
+      async ([found, expected]) => ({ found, expected, expansion: await expand(this.#context, found.app) }),
     );
     for (const { found, expected, expansion } of expanded) {
       const { app, root, cluster } = found;
       const whose = expected ? `The apps that ${app.name} deploys` : null;
+      const reads = await this.#holders.reads(app);
+      if (this.#context.options.focus?.some((path) => reads.has(path)))
+        for (const { object } of expansion.definitions)
+          this.folded.mention(stringAt(object, 'metadata', 'name'));
       this.#take(expansion, { root, parent: found, home: cluster }, app.namespace, whose, app.definedAt);
     }
   }

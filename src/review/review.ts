@@ -4,8 +4,8 @@ import type { FieldChange, StepId } from '../plan/plan.ts';
 import type { Drift, PlannedResource, Refusal } from '../progress/events.ts';
 import type { Risk } from '../risk/risk.ts';
 import type { ResolvedSources } from '../source/source.ts';
+import type { ChangedFile } from '../source/tree/changed.ts';
 import type { ValidationMode } from '../validate/validator.ts';
-import type { ChangedFile } from './changes/files.ts';
 import type { Note } from './notes.ts';
 
 export interface ReviewedResource extends PlannedResource {

@@ -52,7 +52,13 @@ export function globMatcher(glob: string, starCrossesSlash = false): (text: stri
     const patterns = [...new Set(starCrossesSlash ? alternativesOf(glob) : forms)].map((form) =>
       tokensOf(form, starCrossesSlash ? ANY : NOT_SLASH),
     );
-    return (text) => patterns.some((tokens) => matches(tokens, [...text]));
+    const tests = patterns.map((tokens) => {
+      const last = tokens.findLastIndex((token) => typeof token !== 'string');
+      const ending = tokens.slice(last + 1).join('');
+      return (text: string) =>
+        last < 0 ? text === ending : text.endsWith(ending) && matches(tokens, [...text]);
+    });
+    return (text) => tests.some((test) => test(text));
   } catch {
     return () => false;
   }

@@ -15,6 +15,8 @@ export interface Entry {
 
 /** What a Tree is made of. It follows no link: every directory in a path must be a real one. */
 export interface Store {
+  /** For a store whose entries have no ids, and that remembers those that it has worked out. */
+  idOf?(path: string): Promise<string>;
   entry(path: string): Promise<Entry | null>;
   list(directory: string): Promise<ReadonlyMap<string, Entry>>;
   /** A file's content, or a link's target. */

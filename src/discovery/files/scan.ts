@@ -12,6 +12,7 @@ import { MAX_PATHS } from '../../source/tree/walk.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const CACHED_DIRECTORIES = 200_000;
+const CACHED_APPS = 50_000;
 const READ_AT_ONCE = 64;
 const MAY_HOLD_OBJECTS = /\.(ya?ml|json|jsonnet|libsonnet|tpl)$|(^|\/)Kustomization$/;
 const FLUX_API = /(kustomize|helm|source)\.(toolkit|extensions)\.fluxcd\.io\/v|fluxcd\.controlplane\.io\/v/;
@@ -42,12 +43,15 @@ export interface DiscoveryCache {
   readonly derived: LRUCache<string, { readonly value: unknown }>;
   /** The ids of git directories that have no Argo CD or Flux object below them. */
   readonly appless: LRUCache<string, true>;
+  /** The last discovery in each repository and branch. */
+  readonly last: LRUCache<string, object>;
 }
 
 export function createDiscoveryCache(): DiscoveryCache {
   return {
     derived: new LRUCache({ maxSize: CACHE_BYTES }),
     appless: new LRUCache({ maxSize: CACHED_DIRECTORIES, sizeCalculation: () => 1 }),
+    last: new LRUCache({ maxSize: CACHED_APPS }),
   };
 }
 
@@ -111,9 +115,11 @@ export function marksIn(text: string, path = ''): Marks {
   };
 }
 
+const MARKS: Reading<Marks> = { name: 'marks', read: marksIn };
+
 export async function scan(files: readonly File[], read: FileReader): Promise<Map<string, Marks>> {
   const marks = await read(
-    { name: 'marks', read: marksIn },
+    MARKS,
     files.filter(({ path }) => MAY_HOLD_OBJECTS.test(path)),
   );
   return new Map(

@@ -85,7 +85,7 @@ async function topsOf(marked: readonly string[], context: Context, includes: Inc
 
 /** Everything that would be a root if no app deployed it. A chart is one for each of its environments. */
 export async function candidateRoots(context: Context, includes: Includes): Promise<Root[]> {
-  const { listing, marks, renderer, tree } = context;
+  const { listing, marks } = context;
   const marked = markedPaths(marks);
   const fluxHolders = includes.usersOf(marked.filter((path) => marks.get(path)?.flux));
   const tops = await topsOf(marked, context, includes);
@@ -108,7 +108,7 @@ export async function candidateRoots(context: Context, includes: Includes): Prom
     if (manifests) return [{ ...common, app: null, load: async () => parsed(manifests) }];
     const rendered = (source: Source): Root => {
       const app = appAt(path, namespace, source);
-      return { ...common, app, load: lazy(() => expand(renderer, tree, app)) };
+      return { ...common, app, load: lazy(() => expand(context, app)) };
     };
     const tool = listing.toolAt(path);
     if (!tool) return [rendered({ path: parentOf(path) || '.', directory: { include: nameOf(path) } })];

@@ -6,11 +6,11 @@ import type { Root } from './root.ts';
 
 /** The config's own targets that may render Argo CD or Flux objects. They are tried before all others. */
 export async function declaredRoots(
-  { declared, renderer, tree }: Context,
+  context: Context,
   holdsApps: (app: App) => Promise<boolean>,
 ): Promise<Root[]> {
   const roots: Root[] = [];
-  for (const target of declared.roots) {
+  for (const target of context.declared.roots) {
     const { app, cluster, environment } = target;
     if (!(await holdsApps(app))) continue;
     roots.push({
@@ -23,7 +23,7 @@ export async function declaredRoots(
       rank: -1,
       ...(cluster === null && environment !== null && { environment }),
       declared: target,
-      load: lazy(() => expand(renderer, tree, app)),
+      load: lazy(() => expand(context, app)),
     });
   }
   return roots;

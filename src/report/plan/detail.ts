@@ -3,8 +3,8 @@ export interface PlanDetail {
   /** Puts what is long or minor in folds. Off for a terminal, where a fold hides nothing. */
   readonly folds: boolean;
   readonly context: boolean;
-  /** Explains the findings that the base has too. Without it, each of their rules gets a line. */
-  readonly existing: boolean;
+  /** Shows in full what a reviewer skips: the findings that the base has too, and diffs of labels and checksums. */
+  readonly minor: boolean;
   /** Characters of all diffs together; the smallest diffs are kept. */
   readonly diffs: number;
   /** Characters of a failed render's output. */
@@ -32,7 +32,7 @@ const ALL = Number.POSITIVE_INFINITY;
 export const WHOLE_PLAN: PlanDetail = {
   folds: true,
   context: true,
-  existing: true,
+  minor: true,
   diffs: ALL,
   output: ALL,
   diagrams: 0,

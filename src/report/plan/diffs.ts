@@ -19,6 +19,8 @@ export interface Diff {
   readonly bare: string;
   /** The size of this diff and of all that are kept in preference to it. */
   readonly cost: number;
+  /** Only checksums or labels change. */
+  readonly minor: boolean;
 }
 
 /** A hunk's line numbers would be wrong without its context, so its header goes too. */
@@ -106,7 +108,9 @@ export function diffsOf(all: readonly ReviewedTarget[], places: Places): Diff[] 
   return diffs;
 }
 
-export function diffBlocks(diffs: readonly Diff[], detail: PlanDetail, omitted: Omissions): Block[] {
+export function diffBlocks(all: readonly Diff[], detail: PlanDetail, omitted: Omissions): Block[] {
+  // Beside a real edit, these only follow from it, and are listed by name.
+  const diffs = detail.minor || all.every(({ minor }) => minor) ? all : all.filter(({ minor }) => !minor);
   const shown = diffs.filter(({ cost }) => cost <= detail.diffs);
   omitted.add('diff', diffs.length - shown.length);
   if (!detail.context && shown.length) omitted.add('context', 1);

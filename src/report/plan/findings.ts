@@ -160,7 +160,7 @@ export function foldedFindings(
           ]
         : [],
     );
-    if (standing === 'existing' && !detail.existing)
+    if (standing === 'existing' && !detail.minor)
       return fold(`${title} (${all.length})`, bullets(omitted.keep(brief, detail.entries, noun)));
     const shown = omitted.keep(onceForFleets(all), detail.entries, noun);
     return fold(

@@ -51,10 +51,7 @@ export function planMarkdown(review: Review, { budgetBytes, url }: MarkdownOptio
   const plan = planDocument(review);
   const report: Line = url ? [linkTo('Full report', url)] : [];
   function* versions(): Generator<Block[]> {
-    for (const detail of ladder(
-      { ...WHOLE_PLAN, existing: false, diagrams: MAX_DIAGRAMS },
-      cuts(budgetBytes),
-    )) {
+    for (const detail of ladder({ ...WHOLE_PLAN, minor: false, diagrams: MAX_DIAGRAMS }, cuts(budgetBytes))) {
       const omitted = new Omissions();
       const body = plan.body(detail, omitted);
       const dropped = omissionLine(omitted, url);

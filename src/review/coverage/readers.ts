@@ -2,7 +2,7 @@ import { mapLimited } from '../../common/concurrency.ts';
 
 import { remember } from '../../common/memo.ts';
 import { keyOfTarget, type Target } from '../../config/app.ts';
-import type { ChangedFile } from '../changes/files.ts';
+import type { ChangedFile } from '../../source/tree/changed.ts';
 import type { Comparison } from '../request.ts';
 
 const SCANS_AT_ONCE = 64;

@@ -10,7 +10,7 @@ import type { Observation } from '../../risk/evidence.ts';
 import { type Gap, mayHide, mayHideApps, missingApps } from '../../source/gap.ts';
 import { isBelow } from '../../source/paths.ts';
 import type { RenderFailure } from '../../source/source.ts';
-import { isSameFile } from '../changes/files.ts';
+import { isSameFile } from '../../source/tree/changed.ts';
 import { lostTargets, newGaps } from '../changes/lost.ts';
 import { type Entry, isUncovered } from '../coverage/account.ts';
 import { pathsOf } from '../coverage/classify.ts';

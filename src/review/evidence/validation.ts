@@ -1,3 +1,4 @@
+import { assertAllApps } from '../../catalog/catalog.ts';
 import { type ReferenceFiles, readReferenceFiles } from '../../catalog/reference-files.ts';
 import { renderApp } from '../../catalog/rendered.ts';
 import { groupBy, unique } from '../../common/collections.ts';
@@ -62,6 +63,7 @@ export async function validateClusters(
           resources || partial || planned.has(keyOfTarget(target)) ? [] : target,
         ),
         async render(target) {
+          assertAllApps(catalog);
           const rendered = await renderApp(renderer, catalog, target);
           return rendered.ok ? rendered.resources : [];
         },

@@ -8,7 +8,7 @@ import type { Observation } from '../../risk/evidence.ts';
 import type { ChartValues, UnreadKey } from '../../source/helm/keys/chart-values.ts';
 import { keyFinder } from '../../source/helm/keys/place.ts';
 import { pathsIn, shapeOf } from '../../source/helm/keys/unread.ts';
-import { isSameFile } from '../changes/files.ts';
+import { isSameFile } from '../../source/tree/changed.ts';
 import { textIn, yamlIn } from '../changes/text.ts';
 import type { Candidate } from '../render/candidates.ts';
 import type { Comparison } from '../request.ts';

@@ -1,3 +1,4 @@
+import { assertAllApps } from '../../catalog/catalog.ts';
 import { renderApp } from '../../catalog/rendered.ts';
 import { keyOfTarget, type Target } from '../../config/app.ts';
 import type { RuleSettings } from '../../config/repo-config.ts';
@@ -42,6 +43,7 @@ export async function renderNeighbours(
   const touched = new Set(planned.map(({ target }) => keyOfTarget(target)));
   const others = head.targets.filter((target) => !touched.has(keyOfTarget(target)));
   const reaching = others.length > 0 ? planned.filter((candidate) => reachesOut(candidate, settings)) : [];
+  if (reaching.length > 0) assertAllApps(head);
   const chosen = new Set(
     reaching.flatMap(({ target }) => {
       const beside = others.filter(({ cluster }) => cluster === target.cluster);

@@ -1,3 +1,4 @@
+import { groupBy } from '../../common/collections.ts';
 import { lazy } from '../../common/memo.ts';
 import { keyOfTarget } from '../../config/app.ts';
 import type { Finder } from '../../masking/spans.ts';
@@ -6,8 +7,7 @@ import type { Graphs } from '../../risk/graph/graph.ts';
 import { appsOf } from '../../risk/rules/apps/apps-rule.ts';
 import { isAbandoned, keeperOf } from '../../risk/rules/apps/removal.ts';
 import { changedSettings } from '../changes/app-settings.ts';
-import { type Entry, readersIn } from '../coverage/account.ts';
-import { isDocument } from '../coverage/file-kinds.ts';
+import { carriedOnly, type Entry, readersIn } from '../coverage/account.ts';
 import type { Candidate } from '../render/candidates.ts';
 import { type Sides, sidesOf } from '../render/sides.ts';
 import type { ReviewRequest } from '../request.ts';
@@ -26,21 +26,19 @@ function keepersIn(sides: () => Sides, graphs: Graphs): KeeperOf {
   };
 }
 
-/** A chart carries its README. An edit of only that is no news, even where the chart cannot be rendered whole. */
+/**
+ * A chart carries its README, and the values files of its other environments. An edit of only those is no news, even
+ * where the chart cannot be rendered whole.
+ */
 function withoutDocEdits(candidates: readonly Candidate[], account: readonly Entry[]): readonly Candidate[] {
-  const readersOf = (isDoc: boolean) =>
-    new Set(
-      account
-        .filter(({ path }) => isDocument(path) === isDoc)
-        .flatMap(readersIn)
-        .map(keyOfTarget),
-    );
-  const ofDocs = readersOf(true);
-  if (ofDocs.size === 0) return candidates;
-  const ofOthers = readersOf(false);
+  const readers = account.flatMap((entry) => {
+    const isCarried = carriedOnly(entry);
+    return readersIn(entry).map((target) => ({ key: keyOfTarget(target), isCarried: isCarried(target) }));
+  });
+  const byTarget = groupBy(readers, ({ key }) => key);
   return candidates.filter(({ target, baseTarget, head, base }) => {
-    const key = keyOfTarget(target);
-    if (!ofDocs.has(key) || ofOthers.has(key) || !baseTarget || !head) return true;
+    if (!byTarget.get(keyOfTarget(target))?.every(({ isCarried }) => isCarried) || !baseTarget || !head)
+      return true;
     if (changedSettings(baseTarget.app, target.app).length > 0) return true;
     if (!head.ok) return !base.failure;
     return (

@@ -2,8 +2,7 @@ import { groupBy, unique } from '../../common/collections.ts';
 import { keyOfTarget, type Target } from '../../config/app.ts';
 import { imagesIn, isSameRepository } from '../../plan/entering.ts';
 import { tasksOf } from '../../plan/plan.ts';
-import { nameOf } from '../../source/paths.ts';
-import { type Entry, readersIn } from '../coverage/account.ts';
+import { carriedOnly, type Entry, readersIn } from '../coverage/account.ts';
 import type { Cause } from '../coverage/classify.ts';
 import { isDocument } from '../coverage/file-kinds.ts';
 import type { ReviewNote } from '../notes.ts';
@@ -30,9 +29,6 @@ function differs({ plan, head, base, status }: Planned): boolean | null {
   return isWhole ? false : null;
 }
 
-const valueFilesOf = ({ app }: Target): string[] =>
-  app.sources.flatMap(({ helm }) => helm?.valueFiles?.map(nameOf) ?? []);
-
 /** Names the targets that an edit passes by, as one does whose overlay pins the old tag. */
 export function notReached(entries: readonly Entry[], planned: readonly Planned[]): ReviewNote[] {
   const plans = new Map(planned.map((each) => [keyOfTarget(each.target), each]));
@@ -43,13 +39,9 @@ export function notReached(entries: readonly Entry[], planned: readonly Planned[
   const missed = entries.flatMap((entry) => {
     const readers = readersIn(entry).flatMap((target) => plans.get(keyOfTarget(target)) ?? []);
     const reached = readers.filter((it) => differs(it));
-    // A chart takes all its files along, those with another environment's values too.
-    const name = nameOf(entry.path);
-    const isValues =
-      name !== 'values.yaml' && reached.some(({ target }) => valueFilesOf(target).includes(name));
-    if (reached.length === 0 || isDocument(entry.path)) return [];
-    return readers
-      .filter((it) => differs(it) === false && (!isValues || valueFilesOf(it.target).includes(name)))
+    const isCarried = carriedOnly(entry);
+    return (reached.length > 0 ? readers : [])
+      .filter((it) => differs(it) === false && !isCarried(it.target))
       .map((it) => ({ path: entry.path, it }));
   });
   const left = unique(missed.map(({ it }) => it));
@@ -101,7 +93,11 @@ export function presentFiles(
     const readers = readersIn(entry);
     const apps = unique(readers.map(({ app }) => app.name)).sort();
     if (!readers.some(select)) return { ...file, status: 'read', reason: 'not-selected', apps };
-    const known = readers.filter(select).map(outcomeOf);
+    const isCarried = carriedOnly(entry);
+    // A reader that only carries the file has no plan if its render stays the same.
+    const known = readers
+      .filter(select)
+      .map((it) => (outcomeOf(it) === undefined && isCarried(it) ? false : outcomeOf(it)));
     const changesRender = known.includes(true) || (known.every((one) => one === false) ? false : null);
     if (isDocument(path) && !changesRender) return { ...file, status: 'not-deployed', reason: 'docs' };
     return { ...file, status: 'read', reason: null, apps, changesRender };

@@ -6,6 +6,8 @@ import { copiesOf, proseRedactor, secretsOfObjects } from '../../masking/redacto
 import { secretsIn } from '../../masking/secrets.ts';
 import type { Finder } from '../../masking/spans.ts';
 import { maskRisk } from '../../risk/mask.ts';
+import { isBelow, joinInside } from '../../source/paths.ts';
+import { changedFiles } from '../../source/tree/changed.ts';
 import type { Candidate } from '../render/candidates.ts';
 import type { Comparison } from '../request.ts';
 import type { LiveResult, Review } from '../review.ts';
@@ -26,10 +28,17 @@ export async function secretsOfChange(
   candidates: readonly Candidate[],
 ): Promise<Finder> {
   const inFiles = [];
-  for (const catalog of base ? [base, head] : [head]) {
-    for (const path of candidates.length > 0 ? pathsOf(catalog) : [])
-      inFiles.push(await renderer.secrets(catalog.tree, path));
-  }
+  const roots = candidates.length > 0 ? pathsOf(head) : [];
+  for (const path of roots) inFiles.push(await renderer.secrets(head.tree, path));
+  // The base's other files are the head's too.
+  const formerRoots = base && candidates.length > 0 ? pathsOf(base) : [];
+  const changed = base && formerRoots.length > 0 ? await changedFiles(base.tree, head.tree) : [];
+  const former = formerRoots.flatMap((root) =>
+    roots.includes(root)
+      ? changed.map(({ path }) => path).filter((path) => isBelow(joinInside('', root), path))
+      : root,
+  );
+  for (const path of former) if (base) inFiles.push(await renderer.secrets(base.tree, path));
   const settings = candidates
     .flatMap(({ target, baseTarget }) => [target, baseTarget ?? target])
     .flatMap(({ app }) =>

@@ -1,4 +1,6 @@
 import { idOf, keyOfTarget, type Target } from '../../config/app.ts';
+import { isOwn } from '../../deploy/plan-target.ts';
+import { settingsHash } from '../../plan/build.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Assessment } from '../../risk/assess.ts';
 import type { Risk } from '../../risk/risk.ts';
@@ -39,9 +41,10 @@ export function listTargets(
     if (!select(target) || (status === 'unchanged' && !drifted && !risks.some((risk) => risk.new))) return [];
     const { namespace, applier } = target.app;
     const deleting = deletions.get(key) ?? NO_DELETIONS;
-    // A merge runs a target only if its render changes, and its settings are no part of that.
-    const isIdle =
-      status === 'changed' && !plan?.changed && !notes.some(({ kind }) => kind === 'decided-at-sync');
+    // A merge runs a target only for its render, and for the few settings that change what a sync does.
+    const before = plans.get(key)?.baseTarget?.app ?? target.app;
+    const isSame = !plan?.changed && (!isOwn(target) || settingsHash(before) === settingsHash(target.app));
+    const isIdle = status === 'changed' && isSame && !notes.some(({ kind }) => kind === 'decided-at-sync');
     const steps = plan ? presentPlan(deleting.correct(isIdle ? withoutHooks(plan) : plan), diffs) : NO_PLAN;
     const shown = { notes: [...notes, ...deleting.notes], bindings: bindingsFor(risks, deleting) };
     return [

@@ -34,7 +34,13 @@ export class ObjectReader {
     return new Promise((resolve, reject) => {
       this.#child ??= this.#start();
       if (this.#waiting.push({ resolve, reject }) === 1) this.#hold(true);
-      this.#child.stdin.write(`${name}\n`);
+      const { stdin } = this.#child;
+      // Those that are asked for together go in one write.
+      if (!stdin.writableCorked) {
+        stdin.cork();
+        process.nextTick(() => stdin.uncork());
+      }
+      stdin.write(`${name}\n`);
     });
   }
 

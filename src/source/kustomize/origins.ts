@@ -17,6 +17,8 @@ const GENERATORS: Readonly<Record<string, string>> = {
   HelmChartInflationGenerator: 'helmCharts',
 };
 
+const nameKey = (object: KubeObject): string => `${object.kind}/${stringAt(object, 'metadata', 'name')}`;
+
 export function withoutOrigin(object: KubeObject): KubeObject {
   const alone = Object.keys(objectAt(object, 'metadata', 'annotations')).join() === ORIGIN;
   return withField(object, ['metadata', 'annotations', ...(alone ? [] : [ORIGIN])], undefined);
@@ -40,6 +42,19 @@ function closest<T>(
   return best;
 }
 
+/** Where the objects of a build that renames none are written. Null unless each is in exactly one of these files. */
+export async function originsByName(
+  { stage, cache }: Job,
+  files: Iterable<string>,
+  objects: readonly KubeObject[],
+): Promise<(Origin | null)[] | null> {
+  const inputs = [...files].flatMap((path) => stage.files.get(path)?.input ?? []);
+  const written = await Promise.all(inputs.map((input) => manifestsOf(input, cache, true).catch(() => [])));
+  const byName = groupBy(written.flat(), ({ object }) => nameKey(object));
+  const found = objects.map((object) => byName.get(nameKey(object)) ?? []);
+  return found.every(({ length }) => length === 1) ? found.map(([only]) => only?.origin ?? null) : null;
+}
+
 /** Finds where an object is written, from the annotation that Kustomize gave it when it built `root`. */
 export function originFinder({ stage, cache }: Job, root: string, fallback: Origin | null) {
   const notes = new Map<string, Json>();
@@ -47,7 +62,6 @@ export function originFinder({ stage, cache }: Job, root: string, fallback: Orig
     Input,
     Promise<{ byKind: Map<string, Manifest[]>; byName: Map<string, Manifest[]> }>
   >();
-  const nameKey = (object: KubeObject) => `${object.kind}/${stringAt(object, 'metadata', 'name')}`;
 
   async function inFile(object: KubeObject, input: Input): Promise<Origin | null> {
     const { byKind, byName } = await remember(files, input, async () => {

@@ -19,9 +19,11 @@ import { shown, type View } from '../view.ts';
 import { respelled } from './fields.ts';
 import { generatedKustomization, type Printed, substituted } from './flux.ts';
 import { withOptions } from './options.ts';
-import { ORIGIN, originFinder, withoutOrigin } from './origins.ts';
+import { ORIGIN, originFinder, originsByName, withoutOrigin } from './origins.ts';
 import { type Kustomization, readKustomization, siteOf, stageKustomization } from './scan.ts';
 import { type Findings, type Site, stagedPath } from './site.ts';
+
+const MANY_PATCHES = 8;
 
 async function topKustomization(job: Job, view: View, directory: string): Promise<Kustomization> {
   const { flux, kustomize: options = {} } = job.source;
@@ -101,6 +103,16 @@ async function build(
   };
   const metadata = listAt(top, 'buildMetadata');
   const wanted = metadata.includes('originAnnotations');
+  // To note origins, Kustomize copies every object once for each patch, which can make a build ten times as slow.
+  const plain = !wanted && !findings.makesNames && findings.patches >= MANY_PATCHES ? await print(top) : null;
+  const byName =
+    plain &&
+    (await originsByName(
+      job,
+      findings.resources,
+      plain.map(({ object }) => object),
+    ));
+  if (plain && byName) return plain.map((it, index) => ({ ...it, origin: byName[index] ?? null }));
   const annotated = await print(wanted ? top : { ...top, buildMetadata: [...metadata, 'originAnnotations'] });
   const originOf = originFinder(job, stagedPath(site), fallback);
   const origins = await Promise.all(annotated.map(({ object }) => originOf(object)));
@@ -108,7 +120,7 @@ async function build(
   const spread = annotated.some(
     ({ object, text }) => text.split(ORIGIN).length > (annotationOf(object, ORIGIN) ? 2 : 1),
   );
-  const printed = spread && !wanted ? await print(top) : annotated;
+  const printed = spread && !wanted ? (plain ?? (await print(top))) : annotated;
   return printed.map(({ object, text }, index) => ({
     object,
     text,
@@ -120,6 +132,9 @@ export async function prepareKustomize(job: Job, view: View, directory: string):
   const { stage, source } = job;
   const findings: Findings = {
     visited: new Set(),
+    resources: new Set(),
+    patches: 0,
+    makesNames: false,
     chartFiles: new Map(),
     pulled: new Map(),
     builtPlugin: undefined,

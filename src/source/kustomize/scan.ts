@@ -28,6 +28,7 @@ import {
 } from './site.ts';
 
 const MAX_KUSTOMIZATIONS = 5000;
+const MAKES_NAMES = /^(name(Prefix|Suffix)|(configMap|secret)Generator|generators|transformers|helmCharts)$/i;
 
 export interface Kustomization {
   readonly input: Input;
@@ -111,9 +112,10 @@ async function stageRemote(site: Site, entry: string, field: FieldPath): Promise
 async function stageResource(site: Site, entry: string, field: FieldPath): Promise<string> {
   const found = entry.includes('://') ? null : await find(site.view.store, joinInside(site.directory, entry));
   if (!found) return stageRemote(site, entry, field);
-  return found.kind === 'file'
-    ? stageFile(site, entry, field, 'manifest')
-    : stageBase(site, site.view, found.path);
+  if (found.kind !== 'file') return stageBase(site, site.view, found.path);
+  const staged = await stageFile(site, entry, field, 'manifest');
+  site.findings.resources.add(stagedPath(site, staged));
+  return staged;
 }
 
 /** A remote base gives the same objects whoever lists it. A remote component or plugin works on its input. */
@@ -129,6 +131,8 @@ function addressOf(key: string, entry: string): string | undefined {
 export async function stageKustomization(site: Site, { input, value }: Kustomization): Promise<JsonObject> {
   if (isPrivate(site.directory)) throw new InputError(`the name ${PRIVATE} is reserved`);
   site.findings.visited.add(stagedPath(site));
+  site.findings.patches += listAt(value, 'patches').length + listAt(value, 'patchesJson6902').length;
+  site.findings.makesNames ||= Object.keys(value).some((key) => MAKES_NAMES.test(key));
   let staged = value;
   const lists = [
     [

@@ -15,6 +15,11 @@ import { type FileFields, type FileKind, rewriteFields } from './fields.ts';
 /** What the scan of a kustomization and its bases has found so far. */
 export interface Findings {
   readonly visited: Set<string>;
+  /** The staged files that are listed as resources. */
+  readonly resources: Set<string>;
+  patches: number;
+  /** Some objects may be made or renamed by the build. */
+  makesNames: boolean;
   /** Charts' files by the names that Helm prints. */
   readonly chartFiles: Map<string, Input>;
   /** Charts' files by the paths that Kustomize would have pulled them to. */

@@ -1,5 +1,5 @@
 // The files that Flux leaves out of a GitRepository's artifact, so that no build can read them.
-import { memo } from '../../common/memo.ts';
+import { lazy, memo } from '../../common/memo.ts';
 import { globMatcher } from '../glob.ts';
 import { textOf } from '../input.ts';
 import { childOf, parentOf } from '../paths.ts';
@@ -39,10 +39,12 @@ function patternsIn(text: string, directory: string): Pattern[] {
     });
 }
 
+const defaultPatterns = lazy(() => patternsIn(DEFAULTS, ''));
+
 /** The last pattern that fits decides. Unlike in git, it can bring back a file from a directory that is left out. */
 export function asFluxArtifact(view: View, stage: Stage, ignore = ''): View {
   const { store } = view;
-  const [defaults, last] = [patternsIn(DEFAULTS, ''), patternsIn(ignore, '')];
+  const [defaults, last] = [defaultPatterns(), patternsIn(ignore, '')];
   const patternsAt: (directory: string) => Promise<Pattern[]> = memo(async (directory: string) => {
     const path = childOf(directory, '.sourceignore');
     const input = await optionalInput(view, path);

@@ -2,10 +2,11 @@ import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync, type S
 import { join, resolve } from 'node:path';
 import { codeOf, InputError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { memo } from '../../common/memo.ts';
 import { checkoutRoot, userGit } from '../git/checkout.ts';
 import { isSafeName, nameOf } from '../paths.ts';
 import type { Entry, Tree } from '../source.ts';
-import { tooLarge, treeOf } from './walk.ts';
+import { blobId, tooLarge, treeOf } from './walk.ts';
 
 /** Null for a pipe, a socket or a device, which reading could hang on. */
 function entryOf(item: Dirent | Stats | undefined): Entry | null {
@@ -31,7 +32,7 @@ async function changedSince(root: string, commit: string): Promise<string[]> {
   return lists.flatMap(({ stdout }) => stdout.split('\0')).filter(Boolean);
 }
 
-/** A working directory, as it is at each call. */
+/** A working directory. What is at a path is looked up once. */
 export function directoryTree(directory: string): Tree {
   const root = resolve(directory);
   let ignored: Promise<ReadonlySet<string>> | undefined;
@@ -46,12 +47,14 @@ export function directoryTree(directory: string): Tree {
         : error;
     }
   };
-  const tree = treeOf({
-    entry: (path) =>
+  const tree: Tree = treeOf({
+    entry: memo((path: string) =>
       reading(path, (at) =>
         isSafeName(nameOf(path)) ? entryOf(lstatSync(at, { throwIfNoEntry: false })) : null,
       ),
-    list: (path) =>
+    ),
+    idOf: memo(async (path: string) => blobId(await tree.store.bytes(path))),
+    list: memo((path: string) =>
       reading(path, (at) => {
         const entries = new Map<string, Entry>();
         for (const item of readdirSync(at, { withFileTypes: true })) {
@@ -60,6 +63,7 @@ export function directoryTree(directory: string): Tree {
         }
         return entries;
       }),
+    ),
     bytes: (path) =>
       reading(path, (at) => {
         const stats = lstatSync(at);

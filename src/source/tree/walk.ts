@@ -22,7 +22,7 @@ export function blobId(bytes: Uint8Array): string {
 }
 
 export async function idOf(store: Store, file: Found): Promise<string> {
-  return file.id ?? blobId(await store.bytes(file.path));
+  return file.id ?? store.idOf?.(file.path) ?? blobId(await store.bytes(file.path));
 }
 
 export function tooLarge(file: string): InputError {

@@ -1,9 +1,9 @@
 import { groupBy, unique } from '../../common/collections.ts';
 import { compareText } from '../../common/words.ts';
-import { isLasting } from '../../source/git/command.ts';
-import { childOf } from '../../source/paths.ts';
-import type { Entry, Tree } from '../../source/source.ts';
-import { idOf, walk } from '../../source/tree/walk.ts';
+import { isLasting } from '../git/command.ts';
+import { childOf } from '../paths.ts';
+import type { Entry, Tree } from '../source.ts';
+import { idOf, walk } from './walk.ts';
 
 export interface ChangedFile {
   /** Its path in the head, or for a deleted file in the base. */
@@ -73,8 +73,18 @@ function withRenames(differences: readonly Difference[]): ChangedFile[] {
   return [...present, ...gone].sort((a, b) => compareText(a.path, b.path));
 }
 
+const COMPARED = new WeakMap<Tree, WeakMap<Tree, Promise<readonly ChangedFile[]>>>();
+
 /** Every file, link and submodule that differs between two trees, by path. */
-export async function changedFiles(base: Tree, head: Tree): Promise<ChangedFile[]> {
+export function changedFiles(base: Tree, head: Tree): Promise<readonly ChangedFile[]> {
+  const known = COMPARED.get(head) ?? new WeakMap<Tree, Promise<readonly ChangedFile[]>>();
+  const changed = known.get(base) ?? compare(base, head);
+  COMPARED.set(head, known.set(base, changed));
+  changed.catch(() => known.delete(base));
+  return changed;
+}
+
+async function compare(base: Tree, head: Tree): Promise<ChangedFile[]> {
   const paths =
     base.commit && head.differsFrom
       ? await head.differsFrom(base.commit)

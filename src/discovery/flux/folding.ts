@@ -1,0 +1,79 @@
+import type { App } from '../../config/app.ts';
+import type { Json } from '../../manifest/json.ts';
+import { toJson } from '../../manifest/json.ts';
+import type { Context } from '../context.ts';
+import type { Reading } from '../files/scan.ts';
+import type { Found } from '../found.ts';
+
+// A Kustomization that holds nothing but releases of remote charts need not be built to review a change elsewhere.
+
+const DEFINES_MORE =
+  /kustomize\.toolkit\.fluxcd\.io\/v|fluxcd\.controlplane\.io|argoproj\.io|GitRepository|ExternalArtifact|HelmChart\b|Bucket\b|kubeConfig/;
+/** These make names that stand in no file. */
+const MAKES_NAMES =
+  /\b(namePrefix|nameSuffix|replacements|vars|transformers|generators|helmCharts)\b["']?:|\$\{\w+[^\w}:=-]|:\/\/\S*\?ref=/;
+
+const TEXT: Reading<string> = { name: 'text', large: true, read: (text) => text };
+
+/** Every word that the app's objects can hold. Null if it may hold more than releases, or make names of its own. */
+async function wordsOf(
+  context: Context,
+  app: App,
+  reads: ReadonlySet<string>,
+): Promise<ReadonlySet<string> | null> {
+  const [source, ...others] = app.sources;
+  if (!source?.flux || source.repoURL || source.targetRevision || others.length > 0) return null;
+  const files = await context.read(
+    TEXT,
+    context.files.filter(({ path }) => reads.has(path)),
+  );
+  const texts = [...files.values()].filter((text) => typeof text === 'string');
+  if (texts.length < files.size) return null;
+  const text = [...texts, toJson(source as Json).replaceAll('\\n', '\n')].join('\n').replace(/^\s*#.*/gm, '');
+  if (DEFINES_MORE.test(text) || MAKES_NAMES.test(text)) return null;
+  const variables = source.flux.substitute ?? {};
+  const filled = text.replace(
+    /\$\{(\w+)(?::?[=-]([^}]*))?\}/g,
+    (_, name, otherwise) => variables[name] || (otherwise ?? ''),
+  );
+  return new Set(filled.match(/[a-z\d][a-z\d.-]*/g));
+}
+
+/** The apps that are left unbuilt, until a name that is in play stands in their files. */
+export class Folded {
+  readonly #context: Context;
+  readonly #words = new Map<Found, ReadonlySet<string>>();
+  readonly #names = new Set<string>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** False if the app must be built now. */
+  async take(found: Found, reads: ReadonlySet<string>): Promise<boolean> {
+    const { focus } = this.#context.options;
+    const words =
+      focus && !focus.some((path) => reads.has(path)) && (await wordsOf(this.#context, found.app, reads));
+    if (words) this.#words.set(found, words);
+    return Boolean(words);
+  }
+
+  /** Notes a name that an object looks up, depends on, or goes by. */
+  mention(name: string | undefined): void {
+    if (name) this.#names.add(name);
+  }
+
+  drop(found: Found): void {
+    this.#words.delete(found);
+  }
+
+  due(): Found[] {
+    return [...this.#words].flatMap(([found, words]) =>
+      [...this.#names].some((name) => words.has(name)) ? found : [],
+    );
+  }
+
+  names(): string[] {
+    return [...this.#words.keys()].map(({ app }) => app.name).sort();
+  }
+}

@@ -1,0 +1,65 @@
+import { isDeepStrictEqual } from 'node:util';
+import { remember } from '../common/memo.ts';
+import type { App } from '../config/app.ts';
+import type { Renderer, Tree } from '../source/source.ts';
+import { changedFiles } from '../source/tree/changed.ts';
+import { idOf } from '../source/tree/walk.ts';
+import type { DiscoveryCache, FileReader, Reading } from './files/scan.ts';
+import { fileReader } from './files/scan.ts';
+// What one discovery rested on. Another commit in which none of it differs has the same apps, and is not walked.
+
+export interface Footprint {
+  /** What was worked out from each file, by its content's id. */
+  readonly readings: Map<string, Set<Reading<unknown>>>;
+  /** The files that each app was found to read. */
+  readonly reads: Map<App, ReadonlySet<string>>;
+  readonly rendered: Set<App>;
+  /** A render took something from outside the commit, or failed, so another job may get another. */
+  isVolatile: boolean;
+}
+
+export const emptyFootprint = (): Footprint => ({
+  readings: new Map(),
+  reads: new Map(),
+  rendered: new Set(),
+  isVolatile: false,
+});
+
+export function recording(read: FileReader, { readings }: Footprint): FileReader {
+  return (reading, files) => {
+    for (const { id } of files) remember(readings, id, () => new Set()).add(reading);
+    return read(reading, files);
+  };
+}
+
+/** Whether `tree` gives discovery all the answers that `earlier` gave. Only edits of existing files can pass. */
+export async function holdsFor(
+  footprint: Footprint,
+  earlier: Tree,
+  tree: Tree,
+  renderer: Renderer,
+  cache: DiscoveryCache,
+): Promise<boolean> {
+  const changes = await (earlier.commit ? changedFiles(earlier, tree) : changedFiles(tree, earlier));
+  for (const { path, change } of changes) {
+    const [before, after] = await Promise.all([earlier.store.entry(path), tree.store.entry(path)]);
+    if (change !== 'modified' || before?.kind !== 'file' || after?.kind !== 'file') return false;
+    const old = { path, id: await idOf(earlier.store, { ...before, path }) };
+    const next = { path, id: await idOf(tree.store, { ...after, path }) };
+    const readings = footprint.readings.get(old.id) ?? new Set();
+    for (const reading of readings) {
+      const answers = [fileReader(earlier, cache)(reading, [old]), fileReader(tree, cache)(reading, [next])];
+      const [a, b] = await Promise.all(answers);
+      if (!isDeepStrictEqual(a, b)) return false;
+    }
+    footprint.readings.set(next.id, new Set([...readings, ...(footprint.readings.get(next.id) ?? [])]));
+  }
+  for (const [app, reads] of footprint.reads)
+    if (
+      changes.some(({ path }) => reads.has(path)) &&
+      !isDeepStrictEqual(await renderer.reads(tree, app), reads)
+    )
+      return false;
+  const sides = earlier.commit ? ([earlier, tree] as const) : ([tree, earlier] as const);
+  return (await renderer.affected(...sides, [...footprint.rendered])).size === 0;
+}

@@ -1,0 +1,44 @@
+import { isDeepStrictEqual } from 'node:util';
+import { PartialCatalogError } from '../catalog/catalog.ts';
+import { CONFIG_FILE } from '../config/repo-config.ts';
+import type { Tree } from '../source/source.ts';
+import { changedFiles } from '../source/tree/changed.ts';
+import { touchedTargets } from './changes/touched.ts';
+import type { ReviewRequest } from './request.ts';
+import type { Review } from './review.ts';
+import { reviewChange } from './review-change.ts';
+// Reviews a change from catalogs that leave out the releases on which it has no bearing.
+
+/** The paths to focus on. Null if files come or go, which may change what any app is. */
+export async function focusOf(base: Tree, head: Tree): Promise<string[] | null> {
+  const changes = await changedFiles(base, head);
+  const isNarrow = changes.every(({ change, path }) => change === 'modified' && path !== CONFIG_FILE);
+  return isNarrow ? changes.map(({ path }) => path) : null;
+}
+
+/** Null if the apps that were left out might alter the review. It must then be made from whole catalogs. */
+export async function reviewNarrowly(request: ReviewRequest): Promise<Review | null> {
+  const { base, head, renderer } = request;
+  const folded = head.folded ?? [];
+  if (!isDeepStrictEqual(base?.folded ?? [], folded)) return null;
+  if (folded.length === 0) return reviewChange(request);
+  for (const { app } of await touchedTargets(request))
+    if (
+      folded.includes(app.name) ||
+      (await renderer.apis(head.tree, app, [])) ||
+      (base && (await renderer.apis(base.tree, app, [])))
+    )
+      return null;
+  const review = await reviewChange(request).catch((error: unknown) =>
+    error instanceof PartialCatalogError ? null : Promise.reject(error),
+  );
+  const isPlain =
+    review &&
+    !review.blocking &&
+    review.risks.length === 0 &&
+    review.targets.every(({ status }) => status !== 'new' && status !== 'removed') &&
+    review.coverage?.files.every(
+      ({ status, reason }) => status === 'not-deployed' || (status === 'read' && !reason),
+    );
+  return isPlain ? review : null;
+}
