@@ -2,15 +2,9 @@
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { diffLines } from 'diff';
-import { dumpYaml } from '../src/manifest/yaml/dump.ts';
 import { UNSILENCEABLE } from '../src/risk/ignores.ts';
 import { PLAN_RULES, RULE_IDS, ruleInfo } from '../src/risk/registry.ts';
-import type { RuleExample } from '../src/risk/rule.ts';
-import type { AppsExample } from '../src/risk/rules/apps/apps-rule.ts';
 import { APPS_RULES } from '../src/risk/rules/apps/index.ts';
-
-const MAX_LINE = 160;
-const CONTEXT = 3;
 
 const INTRODUCTION = `# Rules
 
@@ -22,9 +16,7 @@ Verdicts follow the app's \`applier\`. wavegate awaits the last wave and judges 
 
 ## Changing a verdict
 
-[\`.wavegate.yml\`](config.md#rules) sets a rule's severity, which then holds for all its findings. It also lists objects that exist outside the repository, and what your own kinds need and produce.
-
-An annotation silences a rule on one object. It needs a reason, which the review shows. For several rules, write one to a line.
+[\`.wavegate.yml\`](config.md#rules) sets a rule's severity. Its errors are still only warnings in an app that discovery has guessed. An annotation silences rules on one object, one to a line, each with a reason that the review shows:
 
 \`\`\`yaml
 metadata:
@@ -36,81 +28,43 @@ If the change itself adds the annotation to silence an error, it counts only onc
 
 ## All rules
 
-The examples are for an app in the namespace \`shop\`, with pruning on. Each shows a manifest that trips the rule, with the fix as a diff.`;
+A rule "stays quiet" in the cases that it does not report, and a "claim" on this page is a PersistentVolumeClaim. Most rules have an example and its fix in [their source](../src/risk/rules), which the tests run.`;
 
-function fenced(language: string, lines: readonly string[]): string {
-  const cut = (line: string) =>
-    line.length > MAX_LINE ? `${line.slice(0, 60)}… (${line.length} characters)` : line;
-  return [`\`\`\`${language}`, ...lines.map((line) => cut(line).trimEnd()), '```'].join('\n');
-}
+/** The rules about order, whose fixes are hard to picture from words alone. */
+const ILLUSTRATED = ['hook-needs-later-service', 'needs-later-resource', 'postsync-deadlock'];
 
-function diffOf(before: string, after: string, whole: boolean): string {
-  const lines = diffLines(`${before.trim()}\n`, `${after.trim()}\n`).flatMap(({ added, removed, value }) =>
-    value
-      .replace(/\n$/, '')
-      .split('\n')
-      .map((line) => `${added ? '+' : removed ? '-' : ' '} ${line}`),
+function exampleBlocks(id: string): string[] {
+  const example = ILLUSTRATED.includes(id) && PLAN_RULES.find((rule) => rule.id === id)?.example;
+  if (!example) return [];
+  const lines = diffLines(`${example.head.trim()}\n`, `${example.fixed.trim()}\n`).flatMap(
+    ({ added, removed, value }) =>
+      value
+        .trimEnd()
+        .split('\n')
+        .map((line) => `${added ? '+' : removed ? '-' : ' '} ${line}`),
   );
-  const near = (index: number) =>
-    lines.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some((line) => line[0] !== ' ');
-  const shown = lines.map((line, index) =>
-    whole || near(index) || /^ {2}(kind| {2}name):/.test(line) ? line : '  …',
-  );
-  return fenced(
-    'diff',
-    shown.filter((line, index) => line !== '  …' || shown[index - 1] !== line),
-  );
-}
-
-function planExample({ base, head, fixed, app, fixedApp, bounds, fails }: RuleExample): string[] {
-  const settings = (value: unknown) => `\`${JSON.stringify(value)}\``;
   return [
-    ...(app ? [`The app's settings: ${settings(app)}.`] : []),
-    ...(bounds ? [`Its project: ${settings(bounds)}.`] : []),
-    ...(base === undefined ? [] : ['The change:', diffOf(base, head, true)]),
-    ...(head === fixed && base !== undefined
-      ? []
-      : [
-          base === undefined ? 'A first install, and its fix:' : 'The fix:',
-          diffOf(head, fixed, base === undefined),
-        ]),
-    ...(fixedApp ? [`The fix changes the app's settings to ${settings(fixedApp)}.`] : []),
-    ...(fails ? ['The tests sync both on a real control plane: the example fails and the fix passes.'] : []),
+    '<details><summary>An example and its fix</summary>',
+    ['```diff', ...lines, '```'].join('\n'),
+    '</details>',
   ];
-}
-
-function fleetText({ apps, manifests = {} }: AppsExample): string {
-  const config = dumpYaml({ apps: apps.map((app) => ({ ...app, path: app.name })) });
-  const files = Object.entries(manifests).map(([app, text]) => `# ${app}/app.yaml\n${text}`);
-  return [`# .wavegate.yml\n${config}`, ...files].join('');
 }
 
 function section(id: string): string[] {
   const { summary, severity, details, advice } = ruleInfo(id);
-  const ofPlan = PLAN_RULES.find((rule) => rule.id === id);
-  const ofFleet = APPS_RULES.find((rule) => rule.id === id);
-  const example = [
-    ...(ofPlan ? planExample(ofPlan.example) : []),
-    ...(ofFleet?.example
-      ? [diffOf(fleetText(ofFleet.example.head), fleetText(ofFleet.example.fixed), true)]
-      : []),
-  ];
+  const ofFleet = PLAN_RULES.some((rule) => rule.id === id) && APPS_RULES.find((rule) => rule.id === id);
   return [
     `### ${id}`,
     [`**${severity}**. ${summary}`, ...(details ? [details] : [])].join(' '),
     `Fix: ${advice}`,
-    ...(ofPlan && ofFleet ? [`It also fires across apps. ${ofFleet.summary} ${ofFleet.advice}`] : []),
-    ...(example.length > 0 ? ['<details><summary>Example</summary>', ...example, '</details>'] : []),
+    ...(ofFleet ? [`Across apps: ${ofFleet.summary} ${ofFleet.advice}`] : []),
+    ...exampleBlocks(id),
   ];
 }
 
 export function ruleDocs(): string {
-  const rows = RULE_IDS.map(ruleInfo).map(
-    ({ id, severity, summary }) =>
-      `| [\`${id}\`](#${id}) | ${severity} | ${summary.replaceAll('|', '\\|')} |`,
-  );
-  const table = ['| Rule | Severity | Finds |', '|---|---|---|', ...rows].join('\n');
-  return `${[INTRODUCTION, table, ...RULE_IDS.flatMap(section)].join('\n\n')}\n`;
+  const index = RULE_IDS.map((id) => `[\`${id}\`](#${id})`).join(', ');
+  return `${[INTRODUCTION, index, ...RULE_IDS.flatMap(section)].join('\n\n')}\n`;
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) writeFileSync('docs/rules.md', ruleDocs());

@@ -34,7 +34,7 @@ function withSource(command: Command): Command {
     .option('--namespace <name>', 'with a path, the namespace of objects that name none', dnsLabel)
     .option(
       '--allow-remote <glob>',
-      'a chart or base URL that may be fetched; repeatable',
+      'a chart or base URL that may be fetched; repeatable, or list them in WAVEGATE_REMOTES',
       (glob, globs: string[] = []) => [...globs, glob],
     )
     .option('--allow-known-remotes', 'also fetch from the remotes that the base branch already uses')
@@ -57,7 +57,10 @@ function withCluster(command: Command): Command {
 /** Each command's code is loaded only when it runs. */
 function define(program: Command, io: Io, stop: () => AbortSignal, exit: (code: number) => void): void {
   withCluster(withSource(program.command('plan').description('show the rollout plan and its risks')))
-    .option('--base <ref>', 'compare with the merge base of this ref and HEAD')
+    .option(
+      '--base <ref>',
+      'compare with the merge base of this ref and HEAD; without it, plan a first install',
+    )
     .option('--live', 'also dry-run on the cluster, and show drift')
     .addOption(validate())
     .addOption(format('text', 'markdown', 'json', 'sarif'))
@@ -71,8 +74,11 @@ function define(program: Command, io: Io, stop: () => AbortSignal, exit: (code: 
     .option('--prune', 'delete what the app no longer renders')
     .option('--confirm', 'allow deletions that need a confirmation')
     .option('--adopt', 'take over objects that another app, Argo CD, Flux or Helm manages')
-    .option('--dry-run', 'stop after the server-side dry run')
-    .option('--resume', 'go on with a failed run of the same render, without repeating its hooks')
+    .option('--dry-run', 'stop after the preflight, and write nothing')
+    .option(
+      '--resume',
+      'resume a failed or cancelled run of the same render, without repeating hooks that succeeded',
+    )
     .option('--timeout <duration>', "each step's deadline (default: 10m)", duration)
     .addOption(format('text', 'json'))
     .action(async (path, options) =>

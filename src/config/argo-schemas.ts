@@ -24,7 +24,7 @@ function argoSchemas(object: ObjectOf) {
     lifecycle: z
       .enum(LIFECYCLES)
       .optional()
-      .describe('With helm: install and upgrade hooks apart, and lookup and capabilities from the cluster.'),
+      .describe('Whether hooks, `lookup` and capabilities behave as under Argo CD or Helm.'),
     releaseName: text,
     namespace: text,
     valueFiles: list,
@@ -74,13 +74,13 @@ function argoSchemas(object: ObjectOf) {
       .optional(),
   });
   const sourceKeys = {
-    path: text,
-    repoURL: text,
-    targetRevision: text,
-    chart: text,
-    helm: helm.optional(),
-    kustomize: kustomize.optional(),
-    directory: directory.optional(),
+    path: text.describe("A directory or file, from the repository's root."),
+    repoURL: text.describe('Another git repository, or the repository of `chart`.'),
+    targetRevision: text.describe("A branch, tag, commit or version range; or the chart's version."),
+    chart: text.describe('A remote chart. Needs `repoURL` and `targetRevision`.'),
+    helm: helm.optional().describe("Argo CD's Helm options."),
+    kustomize: kustomize.optional().describe("Argo CD's Kustomize options."),
+    directory: directory.optional().describe("Argo CD's options for plain manifests."),
     plugin: plugin.optional().describe('A plugin that the operator has defined, and its settings.'),
   };
   const source: z.ZodType<Source> = object({ ...sourceKeys, ref: text });

@@ -15,7 +15,7 @@ const plugin = z.strictObject({
       find: z
         .strictObject({ glob: text.optional(), command: words.min(1).optional(), args: words.optional() })
         .optional()
-        .describe('A glob that may hold **, or a command that prints something for a match.'),
+        .describe('A glob that may hold `**`, or a command that prints something for a match.'),
     })
     .optional()
     .describe('Which sources it renders without being named.'),
@@ -25,11 +25,11 @@ const plugin = z.strictObject({
     .boolean()
     .optional()
     .describe('Gives it ARGOCD_APP_REVISION. True if its definition names that.'),
-  parameters: jsonObject.optional().describe("Accepted. Only Argo CD's pages use it."),
+  parameters: jsonObject.optional().describe('Accepted and ignored.'),
   preserveFileMode: z
     .boolean()
     .optional()
-    .describe('Accepted. A file that starts with #! can always be run.'),
+    .describe('Accepted and ignored. A file that starts with #! can always be run.'),
 });
 
 export const PLUGINS_SCHEMA = z.record(z.string(), plugin);

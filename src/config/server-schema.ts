@@ -16,12 +16,19 @@ const url = textWhere(
 ).transform((value) => value.replace(/\/+$/, ''));
 
 const cluster = z.strictObject({
-  kubeconfig: text.optional().describe('A path, absolute or from this file.'),
-  context: text.optional().describe('With neither this nor kubeconfig, the context named like the cluster.'),
-  inCluster: z.boolean().default(false).describe('The cluster that wavegate runs in.'),
+  kubeconfig: text.optional().describe('The path of a kubeconfig.'),
+  context: text
+    .optional()
+    .describe('With neither this nor `kubeconfig`, the context named like the cluster is used.'),
+  inCluster: z
+    .boolean()
+    .default(false)
+    .describe('Uses the service account of the pod that wavegate runs in.'),
   server: url.optional().describe('The URL by which Argo CD objects name it.'),
-  stateNamespace: textWhere(unfitNamespace).prefault(STATE_NAMESPACE).describe("Holds each target's record."),
-  labels: textMap.default({}).describe('For clusterLabels and ApplicationSet cluster generators.'),
+  stateNamespace: textWhere(unfitNamespace)
+    .prefault(STATE_NAMESPACE)
+    .describe("Holds each target's record and Lease."),
+  labels: textMap.default({}).describe('For `clusterLabels` and ApplicationSet cluster generators.'),
 });
 
 const KIND = 'must be Kind, group/Kind or { group, kind }, with no version and the kind in its own capitals.';
@@ -47,19 +54,24 @@ const kindPattern = z
 const kinds = z.array(kindPattern);
 
 const syncWindow = z.strictObject({
-  kind: z.enum(['allow', 'deny']),
+  kind: z.enum(['allow', 'deny']).describe('Whether it allows or blocks syncs.'),
   schedule: textWhere(
     (value) =>
       !parseSchedule(value) &&
       `cannot be ${quote(value)}: it must be a cron schedule of five fields that fires, such as "0 22 * * 1-5".`,
-  ).describe('When the window starts.'),
-  duration: duration('1m', '366d'),
+  ).describe('When it starts, as a five-field cron schedule.'),
+  duration: duration('1m', '366d').describe('Its length, from 1m to 366d.'),
   timeZone: textWhere(
     (value) =>
       !isTimeZone(value) &&
       `cannot be ${quote(value)}: it must be an IANA zone such as Europe/Berlin.${didYouMean(value, Intl.supportedValuesOf('timeZone'))}`,
-  ).prefault('UTC'),
-  manualSync: z.boolean().default(false).describe('Lets a command through while this window blocks.'),
+  )
+    .prefault('UTC')
+    .describe('An IANA zone.'),
+  manualSync: z
+    .boolean()
+    .default(false)
+    .describe('Lets a command through, if every blocking window has this.'),
   applications: textList.default([]),
   namespaces: textList.default([]),
   clusters: textList.default([]),
@@ -70,9 +82,10 @@ const notification = z.strictObject({
   events: z
     .array(z.enum(['failure', 'success', 'drift']))
     .min(1)
-    .default(['failure']),
-  apps: textList.default([]).describe('Globs. If any are listed, it hears only of those apps.'),
-  format: z.enum(['slack', 'generic']).default('slack'),
+    .default(['failure'])
+    .describe('Any of `failure`, `success` and `drift`.'),
+  apps: textList.default([]).describe('Globs. If any are listed, only those apps are reported.'),
+  format: z.enum(['slack', 'generic']).default('slack').describe("The message's format."),
   urlFrom: variable.describe('The environment variable that holds the URL.'),
   secretFrom: variable.optional().describe('The environment variable that holds the signing key.'),
 });
@@ -82,42 +95,46 @@ const project = z.strictObject({
     .array(
       matching(/^(?!.*(:\/\/|@|\s|\.git$|\/$)).*[/*]/, 'must be host/path, such as github.com/acme/shop.'),
     )
-    .min(1),
+    .min(1)
+    .describe('Globs over host/path, in any letter case.'),
   destinations: z
     .array(z.strictObject({ cluster: text, namespace: text }))
     .default([])
-    .describe('Globs. One that starts with ! denies.'),
+    .describe('Where it may deploy, as globs. Nowhere unless set.'),
   clusterResources: z
     .strictObject({ allow: kinds.default([]), deny: kinds.default([]) })
     .prefault({})
-    .describe('None unless allowed.'),
+    .describe('Cluster-scoped kinds. None is allowed unless listed.'),
   namespaceResources: z
     .strictObject({ allow: kinds.min(1).prefault(['*']), deny: kinds.default([]) })
     .prefault({})
-    .describe('All unless restricted.'),
+    .describe('Namespaced kinds. All are allowed unless restricted.'),
   remotes: textList.default([]).describe('Globs over the URLs of charts and bases that may be fetched.'),
   knownRemotes: z
     .boolean()
     .default(false)
-    .describe('Also allow the remotes that the base branch already uses.'),
-  syncWindows: z.array(syncWindow).default([]),
+    .describe('Also allows the remotes that the base branch already uses.'),
+  syncWindows: z.array(syncWindow).default([]).describe('When it may deploy.'),
   serviceAccount: matching(/^[a-z\d-]+:[a-z\d.-]+$/, 'must be namespace:name.')
     .optional()
-    .describe("The account that applies the project's objects."),
-  liveReview: z.boolean().default(true).describe('Whether reviews dry-run against the clusters.'),
+    .describe("The account that applies the project's objects, as namespace:name."),
+  liveReview: z
+    .boolean()
+    .default(true)
+    .describe('Whether reviews dry-run against the clusters and show drift.'),
   syncControllers: z.boolean().default(false).describe('Whether /sync may ask Argo CD or Flux to sync.'),
-  notifications: z.array(notification).default([]),
-  plugins: textList.default([]).describe("The server's plugins that its apps may use."),
+  notifications: z.array(notification).default([]).describe('Webhooks that are told of rollouts.'),
+  plugins: textList.default([]).describe("The server's plugins that its apps may use, or `*`."),
   sops: z
     .strictObject({
-      env: textMap.default({}).describe('Variables for sops, such as SOPS_AGE_KEY_FILE.'),
+      env: textMap.default({}).describe('Literal values, such as SOPS_AGE_KEY_FILE.'),
       envFrom: z
         .record(z.string(), variable)
         .default({})
-        .describe("Variables for sops, each from one of the server's own, such as SOPS_AGE_KEY."),
+        .describe("Values from the server's own variables, such as SOPS_AGE_KEY."),
     })
     .optional()
-    .describe('The keys that its syncs decrypt with.'),
+    .describe('The only variables that sops gets. Only rollout workers need them.'),
 });
 
 const credential = z
@@ -128,7 +145,7 @@ const credential = z
     passwordFile: text.optional().describe('A file that is read again for each job.'),
     helper: matching(/^[\w-]+$/, 'must be the end of the name of a docker-credential- program.')
       .optional()
-      .describe('A Docker credential helper, such as ecr-login.'),
+      .describe('A Docker credential helper, such as ecr-login, which each job asks again.'),
   })
   .refine(
     ({ passwordFrom, passwordFile, helper }) =>
@@ -137,7 +154,7 @@ const credential = z
   );
 
 const apiToken = z.strictObject({
-  name: textWhere(unfitName).describe('Who it is, in the audit record.'),
+  name: textWhere(unfitName).describe('Its name in the audit record.'),
   tokenFrom: variable.describe('The environment variable that holds the token.'),
   project: text.describe('The project whose repositories it reaches.'),
   role: z.enum(['read', 'write', 'maintain', 'admin']).default('read').describe('Its role on each of them.'),
@@ -158,20 +175,32 @@ const listen = z
 
 export const SERVER_SCHEMA = z.strictObject({
   version: z.literal(1),
-  publicUrl: url.optional().describe('Where people reach this server, for links to its pages.'),
-  listen: listen.prefault('127.0.0.1:3000'),
+  publicUrl: url.optional().describe('Where people reach this server, for links and sign-in.'),
+  listen: listen.prefault('127.0.0.1:3000').describe('A port, host:port or a map.'),
   dataDirectory: text.prefault('.wavegate').describe('Git mirrors, caches and the private Redis.'),
   cacheSize: matching(/^[1-9]\d*[MGT]i$/, 'must be a size such as 500Mi or 5Gi.')
     .prefault('5Gi')
-    .describe('What the mirrors and fetched charts may take, besides those in use.'),
-  clusters: z.record(z.string(), cluster.nullable()).nullish(),
-  projects: z.record(z.string(), project).nullish().describe('What each repository may reach.'),
+    .describe(
+      'The limit for mirrors and fetched charts. The least recently used go first, but none used within an hour. Any goes after 30 days unused.',
+    ),
+  clusters: z
+    .record(z.string(), cluster.nullable())
+    .nullish()
+    .describe('The clusters that wavegate can reach, by name.'),
+  projects: z
+    .record(z.string(), project)
+    .nullish()
+    .describe('What each repository may reach, by project name.'),
   credentials: z
     .array(credential)
     .default([])
-    .describe('Logins for private remotes, by the start of their URL.'),
+    .describe(
+      'Logins for remotes that start with `url`. The keys that end in From name environment variables.',
+    ),
   apiTokens: z.array(apiToken).default([]).describe('Who may use the HTTP API.'),
-  plugins: PLUGINS_SCHEMA.default({}).describe("Config-management plugins, by Argo CD's contract."),
+  plugins: PLUGINS_SCHEMA.default({}).describe(
+    'Config-management plugins by name, each the `spec` of an Argo CD ConfigManagementPlugin.',
+  ),
   catchUpEvery: duration('1ms').prefault('5m').describe('How often to look for missed webhooks.'),
   driftEvery: z
     .union([z.string(), z.number()], 'must be a duration or off.')
@@ -180,12 +209,14 @@ export const SERVER_SCHEMA = z.strictObject({
     .prefault('10m')
     .describe('How often to look for drift, or off.'),
   lease: duration('1s').prefault('30s').describe('How long a silent worker keeps its targets and jobs.'),
-  retention: duration('1s', '3650d').prefault('90d').describe('For reports, history and the audit record.'),
+  retention: duration('1s', '3650d')
+    .prefault('90d')
+    .describe('How long reviews, pages, history and the audit record are kept.'),
   publicHookLogs: z.boolean().default(false).describe('Shows hook logs on public repositories too.'),
   concurrency: z
     .strictObject({ reviews: z.int().min(1).default(4), rollouts: z.int().min(1).default(64) })
     .prefault({})
-    .describe('Jobs that one worker process runs at once.'),
+    .describe('Jobs that one worker process runs at once: 4 reviews and 64 rollouts unless set.'),
 });
 
 export type WrittenServerConfig = z.output<typeof SERVER_SCHEMA>;

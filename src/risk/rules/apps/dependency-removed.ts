@@ -106,7 +106,7 @@ export const dependencyRemoved: AppsRule = {
   severity: 'warning',
   summary: 'A database, another workload or a Service is deleted while others depend on it.',
   details:
-    'Others depend on it if a Service that selected it stays with no pods, or if a pod still has its address in a command or a variable. For a StatefulSet or a database cluster, an app that names its app in `dependsOn` counts too. Quiet if something else takes its place.',
+    'Others depend on it if a Service that selected it stays with no pods, or if a pod still has its address in a command or a variable. For a StatefulSet or a database cluster, an app that names its app in `dependsOn` counts too. It stays quiet if something else takes its place.',
   advice: 'Keep it, or remove what depends on it in the same change.',
   check: (context) => changedClusters(context).flatMap((change) => [...checkCluster(change, context)]),
 };

@@ -56,7 +56,8 @@ export const hookInlineSecret: Rule = {
   id: 'hook-inline-secret',
   summary: "A credential is written into a hook's variables or command.",
   severity: 'warning',
-  details: 'Quiet for references such as `$(NAME)`, paths, switches, and variables that name a Secret.',
+  details:
+    'It stays quiet for references such as `$(NAME)`, paths, switches, and variables that name a Secret.',
   advice: 'Read it from a Secret that exists before the hook runs, and rotate it.',
   example: {
     head: yaml(hook({ container: { env: [{ name: 'DB_PASSWORD', value: 'example-only' }] } })),

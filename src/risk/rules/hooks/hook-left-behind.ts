@@ -14,7 +14,7 @@ export const hookLeftBehind: Rule = {
   summary: 'Under Argo CD or Helm, a finished hook stays and stands in the way of the next run.',
   severity: 'warning',
   details:
-    'Quiet for a generated or hashed name, a time to live, and policies that cover both results. wavegate always replaces a finished Job or Pod.',
+    'It stays quiet for a generated or hashed name, a time to live, and policies that cover both results. wavegate always replaces a finished Job or Pod.',
   advice: 'Add `BeforeHookCreation` to the delete policy.',
   example: {
     app: { applier: 'argocd' },

@@ -10,7 +10,7 @@ export const hookOnlyChange: Rule = {
   id: 'hook-only-change',
   summary: 'Only hooks changed, so Argo CD starts no sync.',
   severity: 'warning',
-  details: 'Quiet when wavegate applies the app: it syncs on a change to a hook.',
+  details: 'It stays quiet when wavegate applies the app: it syncs on a change to a hook.',
   advice: 'Sync by hand after the merge, or change an ordinary object too.',
   example: {
     app: { applier: 'argocd' },

@@ -16,7 +16,7 @@ export const hookPilesUp: Rule = {
   id: 'hook-piles-up',
   summary: 'A hook gets a new name on every sync, and nothing deletes the old ones.',
   severity: 'warning',
-  details: 'Quiet with `HookSucceeded` or a time to live.',
+  details: 'It stays quiet with `HookSucceeded` or a time to live.',
   advice: 'Add the delete policy `HookSucceeded`, or give the hook a fixed name.',
   example: {
     head: yaml(hook({ metadata })),

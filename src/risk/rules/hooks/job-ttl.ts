@@ -14,7 +14,7 @@ export const jobTtl: Rule = {
   summary: 'A Job deletes itself, and so runs again or loses its result.',
   severity: 'warning',
   details:
-    'For a hook, only under Argo CD and below a minute: wavegate keeps a hook until it has its result. Quiet for a CronJob, a Helm release, and a Job that is recreated on purpose.',
+    'For a hook, it is reported only under Argo CD and below a minute: wavegate keeps a hook until it has its result. It stays quiet for a CronJob, a Helm release, and a Job that is recreated on purpose.',
   advice: 'Remove `ttlSecondsAfterFinished`. If the Job should run on every sync, make it a hook.',
   example: { head: yaml(job({ spec: { ttlSecondsAfterFinished: 300 } })), fixed: yaml(job()) },
   *check({ graph, app }) {

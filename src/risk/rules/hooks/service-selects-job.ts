@@ -30,7 +30,7 @@ export const serviceSelectsJob: Rule = {
   id: 'service-selects-job',
   summary: "A Job's pod matches a Service, and takes traffic that it cannot serve.",
   severity: 'warning',
-  details: 'Quiet if the target port is a name, or a number that the Job declares.',
+  details: 'It stays quiet if the target port is a name, or a number that the Job declares.',
   advice: "Change a label of the Job's pod that the selector uses. Adding a label is not enough.",
   example: {
     head: yaml(...served, hook({ labels: { app: 'api' } })),

@@ -77,7 +77,8 @@ export const sidecarBlocksJob: Rule = {
   id: 'sidecar-blocks-job',
   summary: "A mesh or SQL proxy outlives a Job's work, so the Job never ends.",
   severity: 'warning',
-  details: 'Quiet for a native sidecar, a pod that opts out of injection, and a script that stops the proxy.',
+  details:
+    'It stays quiet for a native sidecar, a pod that opts out of injection, and a script that stops the proxy.',
   advice: 'Make the proxy a native sidecar: an init container with `restartPolicy: Always`.',
   example: {
     head: yaml(hook({ pod: { containers: [migrate, proxy] } })),

@@ -91,7 +91,7 @@ export const addressTaken: Rule = {
   summary: 'A Service or an Ingress claims a node port, an IP, or a host and path that another object holds.',
   severity: 'error',
   details:
-    'A warning for an Ingress, whose controller decides, and where the holder is in another app. Quiet if the holder is pruned first, and for canaries and other ingress classes.',
+    'It is a warning for an Ingress, whose controller decides, and where the holder is in another app. It stays quiet if the holder is pruned first, and for canaries and other ingress classes.',
   advice: 'Choose another address, or remove its holder first.',
   example: {
     head: yaml(service('admin', 30080), service('api', 30080)),

@@ -14,7 +14,7 @@ export const admissionDenied: Rule = {
     'Pod Security, a LimitRange, a quota or a ValidatingAdmissionPolicy refuses an object or its pods.',
   severity: 'error',
   details:
-    'It needs [validation](validation.md) by the API server. A warning for what a policy only warns of.',
+    'It needs [validation](validation.md) by the API server. It is a warning for what a policy only warns of.',
   advice: 'Change the object as the message asks, or change the limit or policy.',
   example: {
     head: yaml(namespace, deployment({ pod: { hostNetwork: true } })),

@@ -142,7 +142,7 @@ export const duplicateListKey: Rule = {
   summary: 'A list has one variable, port, volume or container twice.',
   severity: 'error',
   details:
-    'A warning where the write is not a server-side apply and validation accepts the repeat, and where a client-side patch would lose an entry. Of two variables wavegate applies the last, so that is a warning too, unless the later value expands the earlier. TCP and UDP may share a port.',
+    'It is a warning where the write is not a server-side apply and validation accepts the repeat, and where a client-side patch would lose an entry. Of two variables wavegate applies the last, so that is a warning too, unless the later value expands the earlier. TCP and UDP may share a port.',
   advice: 'Keep one entry, or rename the other.',
   example: { head: withPorts('http', 'metrics'), fixed: withPorts('http'), fails: true },
   *check({ graph, baseGraph, app, refusals }) {

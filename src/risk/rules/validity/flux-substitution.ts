@@ -13,7 +13,7 @@ export const fluxSubstitution: MarkedRule = {
   summary: "Flux's `postBuild` would replace a variable that has no value by nothing.",
   severity: 'warning',
   details:
-    'Quiet for a bare `$NAME`, a variable with a default, and where `substituteFrom` names something outside the repository.',
+    'It stays quiet for a bare `$NAME`, a variable with a default, and where `substituteFrom` names something outside the repository.',
   advice:
     'Double the dollar sign, define the variable, or annotate the object `kustomize.toolkit.fluxcd.io/substitute: disabled`.',
   example: {

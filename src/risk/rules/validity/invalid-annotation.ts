@@ -143,7 +143,7 @@ export const invalidAnnotation: Rule = {
   summary: 'A hook is unknown, or a wave is not an integer.',
   severity: 'error',
   details:
-    'A warning for an unknown sync option or delete policy, a policy on an object that is no hook, a misspelt key, and a bad `wavegate.io` value. Quiet under Flux, which reads none of these.',
+    'It is a warning for an unknown sync option or delete policy, a policy on an object that is no hook, a misspelt key, and a bad `wavegate.io` value. It stays quiet under Flux, which reads none of these.',
   advice: 'Write the valid word that the finding suggests. Case matters.',
   example: { head: yaml(hook({}, { [HOOK]: 'Presync' })), fixed: yaml(hook()) },
   *check({ plan, app }) {

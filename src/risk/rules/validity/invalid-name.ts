@@ -92,7 +92,7 @@ export const invalidName: Rule = {
     'A name, a namespace or a label value is missing, too long, or has characters that the API server refuses.',
   severity: 'error',
   details:
-    "A hook's `generateName` is counted with the suffix that Argo CD adds. A warning for a StatefulSet name over 52 characters, and for a Service name that starts with a digit.",
+    "A hook's `generateName` is counted with the suffix that Argo CD adds. It is a warning for a StatefulSet name over 52 characters, and for a Service name that starts with a digit.",
   advice: 'Shorten or respell it. Only a hook may have a `generateName` and no name.',
   example: {
     head: yaml(job({ metadata: { name: 'migrate_v2' } })),

@@ -105,7 +105,7 @@ export const invalidSpec: Rule = {
   summary: 'The API server refuses a value, a missing field, or two fields that contradict each other.',
   severity: 'error',
   details:
-    'It reports what [validation](validation.md) refuses and no other rule names. Without a server it also finds a selector that misses its own pods, a mount with no volume, a request above its limit, an unnamed port among several, and a schedule with a time zone or the wrong number of fields. Quiet for a manifest that patches a live object.',
+    'It reports what [validation](validation.md) refuses and no other rule names. Without a server it also finds a selector that misses its own pods, a mount with no volume, a request above its limit, an unnamed port among several, and a schedule with a time zone or the wrong number of fields. It stays quiet for a manifest that patches a live object.',
   advice: 'Correct the field that the finding names.',
   example: {
     head: yaml(deployment({ container })),

@@ -11,7 +11,7 @@ export const repeatedKey: Rule = {
   summary: 'A manifest has one key twice in a map, so the first value is dropped.',
   severity: 'warning',
   details:
-    "An error in a HelmRelease's chart, even if both values are equal, since Flux passes the render through Kustomize, which refuses it. Elsewhere equal values stay quiet.",
+    "It is an error in a HelmRelease's chart, even if both values are equal, since Flux passes the render through Kustomize, which refuses it. Elsewhere equal values stay quiet.",
   advice: 'Merge the two values under one key. If the key is `apiVersion`, a `---` is missing above it.',
   example: {
     head: `${settings({ colour: 'blue' })}data:\n  size: large\n`,

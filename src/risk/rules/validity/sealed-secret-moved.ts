@@ -45,7 +45,7 @@ export const sealedSecretMoved: Rule = {
   summary: "A SealedSecret's ciphertext appears under a name or namespace that it was not sealed for.",
   severity: 'error',
   details:
-    'Quiet if the base had it sealed cluster-wide, or namespace-wide and only the name changes. Adding the annotation without sealing again does not help.',
+    'It stays quiet if the base had it sealed cluster-wide, or namespace-wide and only the name changes. Adding the annotation without sealing again does not help.',
   advice: 'Seal the values again for the new name and namespace.',
   example: {
     base: sealed('db', 'AgBy3i4O'),

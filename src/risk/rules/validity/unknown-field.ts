@@ -7,7 +7,7 @@ export const unknownField: Rule = {
   summary: 'A key is misspelt or indented wrongly, so its kind has no such field.',
   severity: 'error',
   details:
-    'A warning where the applier drops the field, and for one that a newer version may have: see [Validation](validation.md).',
+    'It is a warning where the applier drops the field, and for one that a newer version may have: see [Validation](validation.md).',
   advice: 'Respell the key, or move it to the place that the finding names.',
   example: {
     head: yaml(deployment({ container: { workinDir: '/srv' } })),

@@ -94,7 +94,7 @@ export const ineffectiveIgnore: Rule = {
   summary: 'An `ignoreDifferences` entry matches nothing, or a sync does not respect it.',
   severity: 'warning',
   details:
-    "Quiet for a field that only the cluster sets, such as an injected `caBundle`, and for an entry that an ApplicationSet gives to apps without that kind. An Application's entries for kinds that it does not render are one note, unless the kind looks misspelt.",
+    "It stays quiet for a field that only the cluster sets, such as an injected `caBundle`, and for an entry that an ApplicationSet gives to apps without that kind. An Application's entries for kinds that it does not render are one note, unless the kind looks misspelt.",
   advice: 'Correct the group, kind or path. Under Argo CD, add `RespectIgnoreDifferences=true`.',
   example: {
     head: workload,

@@ -31,7 +31,7 @@ export const invalidImage: Rule = {
   summary: 'An image reference cannot be parsed. The API server accepts it, and the pod never starts.',
   severity: 'error',
   details:
-    'A warning for a workload that is scaled to nothing or suspended. Quiet for an image that an OpenShift trigger or an unknown Flux variable fills in.',
+    'It is a warning for a workload that is scaled to nothing or suspended. It stays quiet for an image that an OpenShift trigger or an unknown Flux variable fills in.',
   advice: 'Correct the reference. In Helm values, quote a tag that is all digits.',
   example: {
     head: yaml(deployment({ container: { image: 'api:4.815162e+06' } })),

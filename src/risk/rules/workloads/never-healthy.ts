@@ -98,7 +98,7 @@ export const neverHealthy: Rule = {
   summary: 'A paused Deployment, a suspended Job or the like holds a step for ever.',
   severity: 'error',
   details:
-    'A warning for a Job that may have completed already, for an autoscaler whose target nothing produces, and under Argo CD for a canary that awaits promotion. Quiet for a Job in a Kueue queue, an ignored field, Flux, and the last wave under Argo CD.',
+    'It is a warning for a Job that may have completed already, for an autoscaler whose target nothing produces, and under Argo CD for a canary that awaits promotion. It stays quiet for a Job in a Kueue queue, an ignored field, Flux, and the last wave under Argo CD.',
   advice: 'Remove the switch, or annotate the object `wavegate.io/wait: "false"`.',
   example: { head: yaml(deployment({ spec: { paused: true } })), fixed: yaml(deployment()), fails: true },
   *check(context) {

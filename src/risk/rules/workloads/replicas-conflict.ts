@@ -33,7 +33,7 @@ export const replicasConflict: Rule = {
   summary: 'Git and an autoscaler both set `replicas`, or removing the field resets it to 1.',
   severity: 'warning',
   details:
-    'wavegate never resets autoscaled replicas. Quiet too where the field is ignored and that is respected, and where the autoscaler allows only that count.',
+    'wavegate never resets autoscaled replicas. It also stays quiet where the field is ignored and that is respected, and where the autoscaler allows only that count.',
   advice:
     'Under Argo CD, ignore `/spec/replicas` and set `RespectIgnoreDifferences=true`. Under Flux, remove the field once the autoscaler runs.',
   example: {

@@ -98,7 +98,7 @@ export const rolloutCannotSurge: Rule = {
   summary: 'A Deployment may stop no old pod, and a new one cannot start beside it.',
   severity: 'warning',
   details:
-    'A warning for a single-writer volume; a note for anti-affinity to its own pods, which only matters with no spare node. Quiet for NFS and node-local volumes, and for pods pinned to a node.',
+    'It is a warning for a single-writer volume; a note for anti-affinity to its own pods, which only matters with no spare node. It stays quiet for NFS and node-local volumes, and for pods pinned to a node.',
   advice: 'Set `maxSurge: 0` and `maxUnavailable: 1`.',
   example: {
     head: yaml(claim, deployment({ pod })),

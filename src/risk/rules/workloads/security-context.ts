@@ -62,7 +62,7 @@ export const securityContext: Rule = {
   summary: "A container's security context keeps the kubelet from starting it.",
   severity: 'error',
   details:
-    "An error for `runAsUser: 0` under `runAsNonRoot`, and a warning for a sysctl outside the safe set. The image's own user is not known, so `runAsNonRoot` alone stays quiet.",
+    "It is an error for `runAsUser: 0` under `runAsNonRoot`, and a warning for a sysctl outside the safe set. The image's own user is not known, so `runAsNonRoot` alone stays quiet.",
   advice: 'Run the container as another user, or set `runAsNonRoot: false` on it.',
   example: { head: nonRoot(0), fixed: nonRoot(1000) },
   *check({ graph }) {

@@ -47,7 +47,7 @@ export const staleDigest: Rule = {
   summary: 'An image gets a new tag and keeps its digest, so the old version goes on running.',
   severity: 'warning',
   details:
-    'It also reads `tag` beside `digest`, as in Helm values and an OCIRepository. Quiet if the two tags may name one image, as `latest`, `1.2` and `1.2.3` do.',
+    'It also reads `tag` beside `digest`, as in Helm values and an OCIRepository. It stays quiet if the two tags may name one image, as `latest`, `1.2` and `1.2.3` do.',
   advice: 'Put the digest of the new tag in its place.',
   example: { base: pinned('1.0', '1a'), head: pinned('1.1', '1a'), fixed: pinned('1.1', '2b') },
   *check({ plan }) {

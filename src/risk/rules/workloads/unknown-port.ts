@@ -173,7 +173,7 @@ export const unknownPort: Rule = {
   summary: 'A probe, a Service or a route names a port that is not there.',
   severity: 'error',
   details:
-    "An error for a readiness or startup probe, for a route, and for a Service that loses its only port or one that a route uses. A container may listen on a number that it does not declare, so a number is a warning, and only if it matched before. A Service's port that an injected sidecar may bring stays quiet.",
+    "It is an error for a readiness or startup probe, for a route, and for a Service that loses its only port or one that a route uses. A container may listen on a number that it does not declare, so a number is a warning, and only if it matched before. A Service's port that an injected sidecar may bring stays quiet.",
   advice: 'Correct the name or number, or declare the port.',
   example: { head: probed('status'), fixed: probed('http') },
   *check(context) {

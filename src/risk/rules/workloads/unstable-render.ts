@@ -17,7 +17,7 @@ export const unstableRender: MarkedRule = {
   summary: 'Two renders of the same chart differ, as with a random password.',
   severity: 'warning',
   details:
-    'Those fields leave the diff and the hash. Quiet for hooks, for ignored fields, and for a HelmRelease or `helm.lifecycle: helm`, where `lookup` works.',
+    'Those fields leave the diff and the hash. It stays quiet for hooks, for ignored fields, and for a HelmRelease or `helm.lifecycle: helm`, where `lookup` works.',
   advice: 'Give the chart a fixed value or an existing Secret. `lookup` finds nothing in a render.',
   example: {
     head: yaml(plain('Secret', 'api', { stringData: { password: 'random-each-time' } })),
