@@ -13,7 +13,8 @@ export async function measure() {
     const reviews = await withBot(plane, {}, async (rig) => {
       await startWorker(rig);
       return [
-        ...(await oneApp(rig)),
+        ...(await oneApp(rig, 'declared')),
+        ...(await oneApp(rig, 'discovered')),
         ...(await sharedBase(rig, 'bare')),
         ...(await sharedBase(rig, 'patched')),
       ];

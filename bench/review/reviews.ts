@@ -1,4 +1,5 @@
 // From a pull request's webhook to its comment on the forge.
+
 import assert from 'node:assert/strict';
 import { eventually } from '../../test/lab/eventually.ts';
 import type { Files, LabRepo } from '../../test/lab/forge/driver.ts';
@@ -6,7 +7,7 @@ import { watching } from '../../test/lab/watching.ts';
 import { tempDirectory } from '../../test/support/git.ts';
 import { above, bareBuilds, medians, type Row, ratio, seconds, timed } from './measure.ts';
 import type { Rig } from './rig.ts';
-import { fleet, names, type Overlays, overlay, smallApp } from './workloads.ts';
+import { discoveredFleet, fleet, names, type Overlays, overlay, smallApp } from './workloads.ts';
 
 /** "No slower" allows for the spread between two medians of one thing. */
 const NOISE = 1.1;
@@ -35,9 +36,12 @@ async function timeToComment({ forge, pending }: Rig, repo: LabRepo, files: File
 }
 
 /** Each change is to an app that the worker has never rendered, and has its dry run on the cluster. */
-export async function oneApp(rig: Rig): Promise<Row[]> {
+export async function oneApp(rig: Rig, kind: 'declared' | 'discovered'): Promise<Row[]> {
   const warmed = async (count: number) => {
-    const repo = await rig.forge.createRepo(`acme/fleet-${count}`, fleet(count));
+    const repo = await rig.forge.createRepo(
+      `acme/${kind}-${count}`,
+      kind === 'declared' ? fleet(count) : discoveredFleet(count),
+    );
     const apps = names(count);
     const next = () => timeToComment(rig, repo, overlay(apps.pop()!, '2'), '`1` → `2`');
     await next();
@@ -50,18 +54,21 @@ export async function oneApp(rig: Rig): Promise<Row[]> {
     large: await warmed(2000),
   });
   return [
-    { cells: ['One changed app: the floor, 2 builds', seconds(time.floor), ''] },
     {
-      cells: ['Webhook to comment, one app of 200', seconds(time.small), above(time.small, time.floor)],
-      target: ['at most + 1 s', time.small <= time.floor + 1],
+      cells: [
+        `One of 2,000 ${kind} apps, webhook to comment`,
+        seconds(time.large),
+        above(time.large, time.floor),
+      ],
+      target: ['at most + 0.3 s', time.large <= time.floor + 0.3],
     },
     {
       cells: [
-        'Webhook to comment, one app of 2,000',
-        seconds(time.large),
-        ratio(time.large, time.small, '200 apps'),
+        'The same among 200',
+        seconds(time.small),
+        `2,000 take ${ratio(time.large, time.small, 'this')}`,
       ],
-      target: [`no slower (${NOISE} ×)`, time.large <= NOISE * time.small],
+      target: [`at most ${NOISE} ×`, time.large <= NOISE * time.small],
     },
   ];
 }

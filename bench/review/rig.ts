@@ -16,6 +16,7 @@ export async function withBot<T>(
   plane: ControlPlane,
   config: object,
   use: (rig: Rig) => Promise<T>,
+  env = {},
 ): Promise<T> {
   const forge = await startForge('github');
   const project = {
@@ -27,6 +28,7 @@ export async function withBot<T>(
     forges: [forge],
     kubeconfig: mergeKubeconfigs({ staging: plane }),
     workers: 0,
+    env,
     config: {
       clusters: { staging: {} },
       projects: { acme: project },

@@ -51,6 +51,24 @@ export const overlay = (name: string, tag: string, overlays: Overlays = 'bare') 
   }),
 });
 
+/** The same apps as Argo CD's Applications, each in a file of its own, with no config. */
+export function discoveredFleet(count: number): Record<string, string> {
+  const { '.wavegate.yml': _, ...files } = fleet(count);
+  const application = (name: string) =>
+    object('argoproj.io/v1alpha1', 'Application', name, {
+      spec: {
+        project: 'default',
+        source: { repoURL: 'https://git.example/acme/fleet', path: `apps/${name}` },
+        destination: { name: 'staging', namespace: `t-${name}` },
+        syncPolicy: { syncOptions: ['CreateNamespace=true'] },
+      },
+    });
+  return {
+    ...files,
+    ...Object.fromEntries(names(count).map((name) => [`argocd/${name}.yaml`, yaml(application(name))])),
+  };
+}
+
 /** Kustomize apps over one base, each in its own namespace. */
 export function fleet(count: number, overlays: Overlays = 'bare'): Record<string, string> {
   const apps = names(count).map((name) => ({

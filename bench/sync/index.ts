@@ -60,11 +60,11 @@ async function speed(plane: ControlPlane, bare: Contender, worker: Contender): P
     { cells: ['Reference rollout: the floor', seconds(rollout.floor), ''] },
     {
       cells: timed('Reference rollout: a warm worker', rollout.warm, rollout.floor),
-      target: atMost(rollout.warm, 1.25),
+      target: atMost(rollout.warm, 1.05),
     },
     {
       cells: timed('Reference rollout: `wavegate sync`', rollout.process, rollout.floor),
-      target: atMost(rollout.process, 1.5),
+      target: atMost(rollout.process, 1.15),
     },
     { cells: timed('Reference rollout: the kubectl loop', rollout.kubectl, rollout.floor) },
     { cells: ['Ten waves: the floor', seconds(waves.floor), ''] },

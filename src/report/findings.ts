@@ -1,4 +1,4 @@
-import { groupBy } from '../common/collections.ts';
+import { groupBy, unique } from '../common/collections.ts';
 import { plural } from '../common/words.ts';
 import type { Review, ReviewedTarget } from '../review/review.ts';
 import type { Risk } from '../risk/risk.ts';
@@ -92,7 +92,12 @@ function riskVerdict(review: Review, findings: readonly Finding[]): Verdict {
 /** A verdict is green only if every changed file is accounted for, whatever the rules' severities. */
 export function verdictOf(review: Review, findings: readonly Finding[]): Verdict {
   const { tone, line } = riskVerdict(review, findings);
-  const caveat = coverageCaveat(review);
+  const unplanned = unique(
+    review.targets.filter(({ status }) => status === 'unrendered').map(({ app }) => app),
+  );
+  const caveat =
+    coverageCaveat(review) ||
+    (tone === 'good' && unplanned.length > 0 && `${plural(unplanned.length, 'app')} not planned`);
   if (!caveat) return { tone, line };
   return tone === 'good'
     ? { tone: 'warning', line: [`Not fully reviewed: ${caveat}`] }

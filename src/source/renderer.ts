@@ -59,7 +59,12 @@ function failed(error: InputError, app: App, redact: Redactor = String): Render 
   const output = error instanceof ProgramError ? error.output : null;
   return {
     ok: false,
-    failure: { message: redact(error.reason), place: error.place ?? app.definedAt, output },
+    failure: {
+      message: redact(error.reason),
+      place: error.place ?? app.definedAt,
+      output,
+      ...(error instanceof SandboxError && { ofSandbox: true }),
+    },
   };
 }
 

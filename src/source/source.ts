@@ -89,6 +89,8 @@ export interface Notice {
 export interface RenderFailure extends Notice {
   /** The program's own words, with secret values masked. */
   readonly output: string | null;
+  /** It says nothing of the input, as with a missing program or a time limit. */
+  readonly ofSandbox?: true;
 }
 
 /** What keeps a render from being synced. It can be reviewed all the same. */

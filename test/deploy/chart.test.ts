@@ -19,7 +19,7 @@ const VALUES = {
   ...HERE,
   kubeconfigSecret: 'clusters',
   ingress: { host: 'wavegate.example.com', tlsSecret: 'tls' },
-  rbac: { namespaces: ['shop-staging'], impersonate: ['tenant:deployer'] },
+  rbac: { follow: true, namespaces: ['shop-staging'], impersonate: ['tenant:deployer'] },
 };
 
 afterAll(removeDirectories);
@@ -279,7 +279,9 @@ describe('the chart on a cluster', () => {
     [true, 'watch', 'coordination.k8s.io', 'leases', 'wavegate-system'],
     [true, 'list', '', 'configmaps', 'wavegate-system'],
     [true, 'list', '', 'events', 'shop-staging'],
-    [false, 'delete', '', 'configmaps', 'wavegate-system'],
+    [true, 'delete', '', 'configmaps', 'wavegate-system'],
+    [true, 'watch', 'argoproj.io', 'applications', ''],
+    [false, 'patch', 'argoproj.io', 'applications', ''],
     [false, 'get', '', 'secrets', 'wavegate-system'],
     [false, 'get', '', 'secrets', 'wavegate'],
     [false, 'update', '', 'configmaps', 'wavegate'],

@@ -1,7 +1,10 @@
 // A gap softens only what it could explain, and a removed app has one story.
+
 import { afterAll, describe, expect, it } from 'vitest';
+import { findProgram } from '../../src/source/sandbox/process.ts';
 import { application, argo, configMap } from '../discovery/repository.ts';
-import { removeDirectories } from '../support/git.ts';
+import { runCli } from '../lab/cli.ts';
+import { removeDirectories, tempDirectory } from '../support/git.ts';
 import { claim } from '../support/objects.ts';
 import { actionsOf, changed, config, newRisks, planJson, yaml } from './support.ts';
 
@@ -118,4 +121,14 @@ describe('a removed Application', () => {
     expect(newRisks(result)).toEqual(expect.arrayContaining(like(/^error render-failed/)));
     expect(newRisks(result).join()).not.toContain('data-loss');
   });
+});
+
+it('blocks when a renderer is not installed, although the base fails alike', async () => {
+  const overlay = (value) => ({
+    'shop/kustomization.yaml': yaml({ configMapGenerator: [{ name: 'a', literals: [`a=${value}`] }] }),
+  });
+  const cwd = changed({ ...config('shop'), ...overlay(1) }, overlay(2));
+  const onlyGit = tempDirectory({ git: { link: findProgram('git') as string } });
+  const { code, stdout } = await runCli(['plan', '--base', 'main'], { cwd, env: { PATH: onlyGit } });
+  expect([code, stdout]).toEqual([1, expect.stringContaining('kustomize is not installed')]);
 });

@@ -80,6 +80,8 @@ rbac:
     batch: [cronjobs, jobs]
     networking.k8s.io: [ingresses, networkpolicies]
     policy: [poddisruptionbudgets]
+  # Lets them read Argo CD's and Flux's objects, workloads and pod logs in all namespaces, to follow those controllers.
+  follow: false
   # The accounts that projects name in `serviceAccount`, as namespace:name.
   impersonate: []
   # Rules for the whole cluster, as in a ClusterRole.

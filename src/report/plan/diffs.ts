@@ -109,8 +109,9 @@ export function diffsOf(all: readonly ReviewedTarget[], places: Places): Diff[] 
 }
 
 export function diffBlocks(all: readonly Diff[], detail: PlanDetail, omitted: Omissions): Block[] {
-  // Beside a real edit, these only follow from it, and are listed by name.
-  const diffs = detail.minor || all.every(({ minor }) => minor) ? all : all.filter(({ minor }) => !minor);
+  const edited = new Set(all.flatMap(({ minor, app }) => (minor ? [] : app)));
+  // Beside a real edit of their app, these only follow from it, and are listed by name.
+  const diffs = all.filter(({ minor, app }) => detail.minor || !minor || !edited.has(app));
   const shown = diffs.filter(({ cost }) => cost <= detail.diffs);
   omitted.add('diff', diffs.length - shown.length);
   if (!detail.context && shown.length) omitted.add('context', 1);

@@ -43,10 +43,11 @@ function gapObservation(
 async function failureObservation(
   request: ReviewRequest,
   { target, base }: Planned,
-  { message, place, output }: RenderFailure,
+  { message, place, output, ofSandbox }: RenderFailure,
 ): Promise<Observation> {
   const { name, sources } = target.app;
   const isOld =
+    !ofSandbox &&
     request.base &&
     place &&
     base.failure?.message === message &&

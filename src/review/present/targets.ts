@@ -44,7 +44,7 @@ export function listTargets(
     // A merge runs a target only for its render, and for the few settings that change what a sync does.
     const before = plans.get(key)?.baseTarget?.app ?? target.app;
     const isSame = !plan?.changed && (!isOwn(target) || settingsHash(before) === settingsHash(target.app));
-    const isIdle = status === 'changed' && isSame && !notes.some(({ kind }) => kind === 'decided-at-sync');
+    const isIdle = status === 'changed' && isSame && notes.every(({ kind }) => kind === 'settings-changed');
     const steps = plan ? presentPlan(deleting.correct(isIdle ? withoutHooks(plan) : plan), diffs) : NO_PLAN;
     const shown = { notes: [...notes, ...deleting.notes], bindings: bindingsFor(risks, deleting) };
     return [

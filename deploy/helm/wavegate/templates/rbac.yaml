@@ -1,6 +1,6 @@
 {{- $rbac := .Values.rbac }}
 {{- $stateNamespaces := include "wavegate.stateNamespaces" . | splitList " " | compact }}
-{{- if and (not $stateNamespaces) (or $rbac.namespaces $rbac.impersonate $rbac.clusterRules) }}
+{{- if and (not $stateNamespaces) (or $rbac.namespaces $rbac.follow $rbac.impersonate $rbac.clusterRules) }}
 {{- fail "rbac grants rights in this cluster, but no entry of config.clusters has inCluster: true." }}
 {{- end }}
 {{- if .Values.serviceAccount.create }}
@@ -29,7 +29,7 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}
-{{- $records := dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "get" "list" "create" "update") }}
+{{- $records := dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "get" "list" "create" "update" "delete") }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "list" "watch" "create" "update" "delete") }}
 {{- include "wavegate.grant" (dict "root" $ "name" "state" "namespace" . "rules" (list $records $leases)) }}
 {{- end }}
@@ -60,4 +60,15 @@ metadata:
 
 {{- with $rbac.clusterRules }}
 {{- include "wavegate.grant" (dict "root" $ "name" "cluster" "rules" .) }}
+{{- end }}
+
+{{- if $rbac.follow }}
+{{- $read := list "get" "list" "watch" }}
+{{- $following := list
+  (dict "apiGroups" (list "argoproj.io") "resources" (list "applications") "verbs" $read)
+  (dict "apiGroups" (list "kustomize.toolkit.fluxcd.io") "resources" (list "kustomizations") "verbs" $read)
+  (dict "apiGroups" (list "helm.toolkit.fluxcd.io") "resources" (list "helmreleases") "verbs" $read)
+  (dict "apiGroups" (list "apps" "batch") "resources" (list "daemonsets" "deployments" "replicasets" "statefulsets" "cronjobs" "jobs") "verbs" $read)
+  (dict "apiGroups" (list "") "resources" (list "events" "pods" "pods/log") "verbs" $read) }}
+{{- include "wavegate.grant" (dict "root" $ "name" "follow" "rules" $following) }}
 {{- end }}
