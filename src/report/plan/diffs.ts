@@ -65,19 +65,21 @@ const withoutLineNumbers = (diff: string): string => diff.trimEnd().replace(/^@@
 export function diffsOf(all: readonly ReviewedTarget[], places: Places): Diff[] {
   const byApp = groupBy(all, ({ app }) => app);
   const appsIn = (copies: readonly Copy[]): string[] => appsOf(copies.flatMap(({ targets }) => targets));
+  const namesIn = (copies: readonly Copy[]): string[] => unique(copies.map(({ name }) => name));
   const alike = groupBy(
     [...byApp.values()].flatMap(samePlans).flatMap(copiesOf),
     ({ fleetEdits }) => fleetEdits,
   );
   const groups = [...alike.values()].flatMap((copies) =>
-    appsIn(copies).length > FLEET
+    appsIn(copies).length > FLEET || (appsIn(copies).length === 1 && namesIn(copies).length > FLEET)
       ? [copies]
       : [...groupBy(copies, ({ edits, targets }) => `${targets[0]?.app} ${edits}`).values()],
   );
   const diffs = groups.flatMap((copies) => {
     const [first] = copies;
     if (!first) return [];
-    const { name, text, resource } = first;
+    const { text, resource } = first;
+    const name = listOf(namesIn(copies), 2);
     const [targets, apps] = [unique(copies.flatMap((copy) => copy.targets)), appsIn(copies)];
     const exact = copies.every((copy) => withoutLineNumbers(copy.text) === withoutLineNumbers(text));
     const [app = '', isFleet] = [apps[0], apps.length > 1];

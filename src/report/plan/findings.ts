@@ -108,6 +108,20 @@ function gathered(findings: readonly PlacedFinding[]): PlacedFinding[] {
   });
 }
 
+/** The parts of one app that go unanalysed share an entry, which gives each cause once. */
+function byApp(findings: readonly PlacedFinding[]): PlacedFinding[] {
+  const same = groupBy(findings, (it) =>
+    it.rule === 'not-analysed' && it.targets.length > 0 ? `${it.title} ${it.fix}` : it,
+  );
+  return [...same.values()].flatMap((all) =>
+    all.slice(0, 1).map((first) => ({
+      ...first,
+      message: unique(all.map(({ message }) => message)).join('; '),
+      where: all.every(({ where }) => where === first.where) ? first.where : '',
+    })),
+  );
+}
+
 /** What a reviewer must read: errors, confirmed deletions, warnings, and what was silenced. */
 export function newFindings(
   findings: readonly PlacedFinding[],
@@ -118,7 +132,7 @@ export function newFindings(
   const errors = omitted.keep(varied(by.get('blocking') ?? []), detail.errors, 'error');
   const explained = omitted.keep(errors, detail.explained, 'explanation');
   const confirmed = omitted.keep(by.get('confirmed') ?? [], detail.warnings, 'confirmation');
-  const warnings = omitted.keep(varied(gathered(by.get('warning') ?? [])), detail.warnings, 'warning');
+  const warnings = omitted.keep(varied(byApp(gathered(by.get('warning') ?? []))), detail.warnings, 'warning');
   const suppressed = omitted.keep(by.get('suppressed') ?? [], detail.warnings, 'suppression');
   const full = (noun: string, shown: readonly PlacedFinding[]): Block[] =>
     section(

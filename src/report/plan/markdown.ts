@@ -12,7 +12,7 @@ function cuts(budget: number): Partial<PlanDetail>[] {
     { context: false },
     { output: output(20_000) },
     ...[0.7, 0.5, 0.3, 0.1, 0].map((share) => ({ diffs: budget * share })),
-    { output: output(2000), entries: 50 },
+    { output: output(2000) },
     { entries: 10, rows: 100 },
     { diagrams: 0 },
     { rows: 25 },
@@ -51,7 +51,10 @@ export function planMarkdown(review: Review, { budgetBytes, url }: MarkdownOptio
   const plan = planDocument(review);
   const report: Line = url ? [linkTo('Full report', url)] : [];
   function* versions(): Generator<Block[]> {
-    for (const detail of ladder({ ...WHOLE_PLAN, minor: false, diagrams: MAX_DIAGRAMS }, cuts(budgetBytes))) {
+    for (const detail of ladder(
+      { ...WHOLE_PLAN, minor: false, entries: 25, diagrams: MAX_DIAGRAMS },
+      cuts(budgetBytes),
+    )) {
       const omitted = new Omissions();
       const body = plan.body(detail, omitted);
       const dropped = omissionLine(omitted, url);

@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../../common/collections.ts';
-import { shorten } from '../../common/plain-text.ts';
+import { shortCommit, shorten } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
 import { traitsOf } from '../../config/appliers.ts';
 import { keyOf } from '../../manifest/resource.ts';
@@ -58,6 +58,7 @@ export function groupsOf(review: Review, places: Places): PlanGroup[] {
 
 /** `web 1.4 → 1.5 · chart redis 18.1.0 → 19.0.2`. */
 export function versionsLine({ versions = [] }: Review): Line {
+  const brief = (version: string) => mono(shorten(version.replace(/[\da-f]{40}$/, shortCommit), 60));
   const moves = [...groupBy(versions, ({ from, to }) => `${from} ${to}`).values()].map(
     (same): Line => [
       strong(
@@ -66,9 +67,7 @@ export function versionsLine({ versions = [] }: Review): Line {
           3,
         ),
       ),
-      ...same
-        .slice(0, 1)
-        .flatMap(({ from, to }) => [' ', mono(shorten(from, 60)), ' → ', mono(shorten(to, 60))]),
+      ...same.slice(0, 1).flatMap(({ from, to }) => [' ', brief(from), ' → ', brief(to)]),
     ],
   );
   return joined(capped(moves, 6));

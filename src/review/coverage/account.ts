@@ -1,11 +1,9 @@
 import { unique } from '../../common/collections.ts';
 import type { Target } from '../../config/app.ts';
-import { nameOf } from '../../source/paths.ts';
 import { type ChangedFile, changedFiles } from '../../source/tree/changed.ts';
 import { touchedTargets } from '../changes/touched.ts';
 import type { ReviewRequest } from '../request.ts';
 import { classifier, type Standing } from './classify.ts';
-import { isDocument } from './file-kinds.ts';
 import { readersOf } from './readers.ts';
 import { sideOf } from './side.ts';
 
@@ -18,20 +16,6 @@ export type Uncovered = Entry & { readonly status: 'uncovered' };
 export const isUncovered = (entry: Entry): entry is Uncovered => entry.status === 'uncovered';
 
 export const readersIn = (entry: Entry): readonly Target[] => ('readers' in entry ? entry.readers : []);
-
-const valueFilesOf = ({ app }: Target): string[] =>
-  app.sources.flatMap(({ helm }) => helm?.valueFiles?.map(nameOf) ?? []);
-
-/** Whether a reader has the file only because it lies in its chart: a document, or another reader's values. */
-export function carriedOnly(entry: Entry): (reader: Target) => boolean {
-  const name = nameOf(entry.path);
-  const isValues = name !== 'values.yaml' && readersIn(entry).some((it) => valueFilesOf(it).includes(name));
-  const isChart = ({ app }: Target): boolean =>
-    app.sources.every(({ helm, path }) => helm || path === undefined);
-  const lacks = (reader: Target): boolean =>
-    !valueFilesOf(reader).some((it) => it === name || /[*?[$]/.test(it));
-  return (reader) => isDocument(entry.path) || (isValues && isChart(reader) && lacks(reader));
-}
 
 /** Accounts for each file that the change touches. Null for a first install, which has no change. */
 export async function accountFor(

@@ -1,13 +1,16 @@
-import { groupBy } from '../../common/collections.ts';
 import { lazy } from '../../common/memo.ts';
+import type { Target } from '../../config/app.ts';
 import { keyOfTarget } from '../../config/app.ts';
+import { tidyPath } from '../../discovery/files/listing.ts';
 import type { Finder } from '../../masking/spans.ts';
 import { buildPlan } from '../../plan/build.ts';
 import type { Graphs } from '../../risk/graph/graph.ts';
 import { appsOf } from '../../risk/rules/apps/apps-rule.ts';
 import { isAbandoned, keeperOf } from '../../risk/rules/apps/removal.ts';
+import { isBelow } from '../../source/paths.ts';
 import { changedSettings } from '../changes/app-settings.ts';
-import { carriedOnly, type Entry, readersIn } from '../coverage/account.ts';
+import { type Entry, readersIn } from '../coverage/account.ts';
+import { isDocument } from '../coverage/file-kinds.ts';
 import type { Candidate } from '../render/candidates.ts';
 import { type Sides, sidesOf } from '../render/sides.ts';
 import type { ReviewRequest } from '../request.ts';
@@ -31,14 +34,27 @@ function keepersIn(sides: () => Sides, graphs: Graphs): KeeperOf {
  * where the chart cannot be rendered whole.
  */
 function withoutDocEdits(candidates: readonly Candidate[], account: readonly Entry[]): readonly Candidate[] {
-  const readers = account.flatMap((entry) => {
-    const isCarried = carriedOnly(entry);
-    return readersIn(entry).map((target) => ({ key: keyOfTarget(target), isCarried: isCarried(target) }));
-  });
-  const byTarget = groupBy(readers, ({ key }) => key);
+  const readers = new Set(
+    account
+      .filter(({ path }) => !isDocument(path))
+      .flatMap(readersIn)
+      .map(keyOfTarget),
+  );
+  const ofDocs = new Set(
+    account
+      .filter(({ path }) => isDocument(path))
+      .flatMap(readersIn)
+      .map(keyOfTarget),
+  );
+  const isInChart = ({ app }: Target): boolean =>
+    account.some(
+      (entry) =>
+        readersIn(entry).length > 0 &&
+        app.sources.some(({ path }) => path !== undefined && isBelow(tidyPath(path) ?? path, entry.path)),
+    );
   return candidates.filter(({ target, baseTarget, head, base }) => {
-    if (!byTarget.get(keyOfTarget(target))?.every(({ isCarried }) => isCarried) || !baseTarget || !head)
-      return true;
+    const key = keyOfTarget(target);
+    if (readers.has(key) || !(ofDocs.has(key) || isInChart(target)) || !baseTarget || !head) return true;
     if (changedSettings(baseTarget.app, target.app).length > 0) return true;
     if (!head.ok) return !base.failure;
     return (

@@ -2,7 +2,7 @@ import { groupBy, unique } from '../../common/collections.ts';
 import { keyOfTarget, type Target } from '../../config/app.ts';
 import { imagesIn, isSameRepository } from '../../plan/entering.ts';
 import { tasksOf } from '../../plan/plan.ts';
-import { carriedOnly, type Entry, readersIn } from '../coverage/account.ts';
+import { type Entry, readersIn } from '../coverage/account.ts';
 import type { Cause } from '../coverage/classify.ts';
 import { isDocument } from '../coverage/file-kinds.ts';
 import type { ReviewNote } from '../notes.ts';
@@ -39,9 +39,8 @@ export function notReached(entries: readonly Entry[], planned: readonly Planned[
   const missed = entries.flatMap((entry) => {
     const readers = readersIn(entry).flatMap((target) => plans.get(keyOfTarget(target)) ?? []);
     const reached = readers.filter((it) => differs(it));
-    const isCarried = carriedOnly(entry);
-    return (reached.length > 0 ? readers : [])
-      .filter((it) => differs(it) === false && !isCarried(it.target))
+    return (reached.length > 0 && !isDocument(entry.path) ? readers : [])
+      .filter((it) => differs(it) === false)
       .map((it) => ({ path: entry.path, it }));
   });
   const left = unique(missed.map(({ it }) => it));
@@ -93,11 +92,7 @@ export function presentFiles(
     const readers = readersIn(entry);
     const apps = unique(readers.map(({ app }) => app.name)).sort();
     if (!readers.some(select)) return { ...file, status: 'read', reason: 'not-selected', apps };
-    const isCarried = carriedOnly(entry);
-    // A reader that only carries the file has no plan if its render stays the same.
-    const known = readers
-      .filter(select)
-      .map((it) => (outcomeOf(it) === undefined && isCarried(it) ? false : outcomeOf(it)));
+    const known = readers.filter(select).map(outcomeOf);
     const changesRender = known.includes(true) || (known.every((one) => one === false) ? false : null);
     if (isDocument(path) && !changesRender) return { ...file, status: 'not-deployed', reason: 'docs' };
     return { ...file, status: 'read', reason: null, apps, changesRender };

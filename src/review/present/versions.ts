@@ -1,3 +1,5 @@
+import { readersIn } from '../coverage/account.ts';
+
 // The versions that a change moves, which is what its reviewer looks for first.
 
 import type { Target } from '../../config/app.ts';
@@ -38,21 +40,26 @@ function moved(before: readonly (readonly [string, string])[], after: typeof bef
   const old = new Map(before);
   return after.flatMap(([name, to]) => {
     const from = old.get(name);
-    return from && to && from !== to ? [{ name: `chart ${name}`, from, to }] : [];
+    return from && to && from !== to ? [{ name, from, to }] : [];
   });
 }
 
 const chartsOf = (target: Target | null): [string, string][] =>
   target?.app.sources.flatMap(({ chart, targetRevision = '' }): [string, string][] =>
-    chart ? [[chart, targetRevision]] : [],
+    chart ? [[`chart ${chart}`, targetRevision]] : [],
   ) ?? [];
 
-async function chartsIn(tree: Tree, path: string): Promise<[string, string][]> {
+async function versionsIn(tree: Tree, path: string, withImages: boolean): Promise<[string, string][]> {
   const [file] = await yamlIn(tree, path);
-  return [...listAt(file, 'dependencies'), ...listAt(file, 'helmCharts')].map((it) => [
-    stringAt(it, 'name') ?? '',
-    String(at(it, 'version') ?? ''),
-  ]);
+  const named = (list: string, field: string, label: (name: string) => string) =>
+    listAt(file, list).map((it): [string, string] => [
+      label(stringAt(it, 'name') ?? ''),
+      String(at(it, field) ?? ''),
+    ]);
+  return [
+    ...['dependencies', 'helmCharts'].flatMap((list) => named(list, 'version', (name) => `chart ${name}`)),
+    ...(withImages ? named('images', 'newTag', (name) => name.slice(name.lastIndexOf('/') + 1)) : []),
+  ];
 }
 
 /** Charts first. They come from the files, so a chart that could not be fetched still has its versions named. */
@@ -63,9 +70,18 @@ export async function versionChanges(
   targets: readonly ReviewedTarget[],
 ): Promise<VersionChange[]> {
   const charts = planned.flatMap(({ baseTarget, target }) => moved(chartsOf(baseTarget), chartsOf(target)));
-  for (const { path, status } of account)
-    if (base && status !== 'not-deployed' && CHART_LISTS.test(path))
-      charts.push(...moved(await chartsIn(base.tree, path), await chartsIn(head.tree, path)));
+  const partial = new Set(
+    planned.filter(({ head: it }) => it?.ok && it.gaps.length > 0).map(({ target }) => target),
+  );
+  for (const entry of account) {
+    const { path, status } = entry;
+    if (!base || status === 'not-deployed' || !CHART_LISTS.test(path)) continue;
+    // A whole render says better which images move.
+    const withImages = readersIn(entry).some((it) => partial.has(it));
+    charts.push(
+      ...moved(await versionsIn(base.tree, path, withImages), await versionsIn(head.tree, path, withImages)),
+    );
+  }
   const fields = targets
     .flatMap(({ steps }) => steps.flatMap(({ resources }) => resources))
     .flatMap((resource) => resource.changes.flatMap((change) => inField(resource, change)));
