@@ -43,6 +43,8 @@ export interface Catalog {
   readonly rootObjects?: readonly Resource[];
   /** The apps whose Helm releases are not among the targets. Only a workspace with a `focus` leaves any out. */
   readonly folded?: readonly string[];
+  /** Every name that those releases may look up. */
+  readonly foldedWords?: ReadonlySet<string>;
 }
 
 export async function readConfig(tree: Tree, cache?: ConfigCache): Promise<RepoConfig | null> {
@@ -93,6 +95,7 @@ export async function loadCatalog(
       reads: found.reads,
       rootObjects: found.rootObjects,
       folded: found.folded,
+      foldedWords: found.foldedWords,
     }),
   };
 }

@@ -94,6 +94,7 @@ export async function assemble(scanned: Scanned): Promise<Discovered> {
     bounds,
     healthChecks,
     folded: walk.folded.names(),
+    foldedWords: walk.folded.words(),
     seen: new Set(branches.flatMap(({ seen }) => [...seen])),
     rootObjects: branches.flatMap(({ rootObjects }) => rootObjects),
     reads: new Set(branches.flatMap(({ reads }) => [...reads])),

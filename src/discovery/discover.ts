@@ -44,6 +44,7 @@ export async function discover(
     reads: none,
     rootObjects: [],
     folded: [],
+    foldedWords: none,
   };
   const cache = options.cache ?? JOB_CACHES.get(renderer) ?? createDiscoveryCache();
   JOB_CACHES.set(renderer, cache);

@@ -48,6 +48,18 @@ export async function expand({ renderer, tree, footprint }: Scanned, app: App): 
   return expansion;
 }
 
+/** Runs the templates of sets. One that fails here, for want of time or of Helm, may not fail in another job. */
+export function templateRenderer({ renderer, footprint }: Scanned): Renderer {
+  return {
+    ...renderer,
+    async render(tree, app) {
+      const render = await renderer.render(tree, app);
+      footprint.isVolatile ||= !render.ok || render.gaps.length > 0;
+      return render;
+    },
+  };
+}
+
 /** The files of this tree that an app reads. For a source that is pinned, those that it would read here. */
 export async function readsOf(
   { renderer, tree, footprint }: Scanned,

@@ -44,4 +44,6 @@ export interface Discovered {
   readonly rootObjects: readonly Resource[];
   /** The names of the apps whose releases were left out. */
   readonly folded: readonly string[];
+  /** Every name that those releases may look up. */
+  readonly foldedWords: ReadonlySet<string>;
 }

@@ -19,7 +19,7 @@ function isUnder(section: 'labels' | 'annotations', path: FieldPath): boolean {
 
 const isLabel = ({ path }: FieldChange): boolean => isUnder('labels', path);
 export const isChecksum = ({ path }: FieldChange): boolean =>
-  isUnder('annotations', path) && /checksum|(?<![a-z])hash(?![a-z])/i.test(String(path.at(-1)));
+  isUnder('annotations', path) && /checksum|(?<![a-z])hash(?![a-z]|-by)/i.test(String(path.at(-1)));
 /** What "moved from" says already. Becoming a hook, or ceasing to be one, is more than a move. */
 function isOrdering({ path, before, after }: FieldChange): boolean {
   const key = isUnder('annotations', path) ? String(path.at(-1)) : '';

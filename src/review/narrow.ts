@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PartialCatalogError } from '../catalog/catalog.ts';
 import { CONFIG_FILE } from '../config/repo-config.ts';
+import { isDefinition } from '../discovery/kinds.ts';
+import { groupKind } from '../manifest/manifest.ts';
 import type { Tree } from '../source/source.ts';
 import { changedFiles } from '../source/tree/changed.ts';
 import { touchedTargets } from './changes/touched.ts';
@@ -14,6 +16,16 @@ export async function focusOf(base: Tree, head: Tree): Promise<string[] | null> 
   const changes = await changedFiles(base, head);
   const isNarrow = changes.every(({ change, path }) => change === 'modified' && path !== CONFIG_FILE);
   return isNarrow ? changes.map(({ path }) => path) : null;
+}
+
+/** Whether the change edits an object, such as a ConfigMap of values, that a release which was left out may look up. */
+function feedsFolded({ targets }: Review, words: ReadonlySet<string> | undefined): boolean {
+  return targets
+    .flatMap(({ steps }) => steps.flatMap(({ resources }) => resources))
+    .some(
+      ({ action, apiVersion, kind, name }) =>
+        action !== 'unchanged' && isDefinition(groupKind({ apiVersion, kind })) && words?.has(name),
+    );
 }
 
 /** Null if the apps that were left out might alter the review. It must then be made from whole catalogs. */
@@ -36,6 +48,7 @@ export async function reviewNarrowly(request: ReviewRequest): Promise<Review | n
     review &&
     !review.blocking &&
     review.risks.length === 0 &&
+    !feedsFolded(review, head.foldedWords) &&
     review.targets.every(({ status }) => status !== 'new' && status !== 'removed') &&
     review.coverage?.files.every(
       ({ status, reason }) => status === 'not-deployed' || (status === 'read' && !reason),

@@ -31,7 +31,13 @@ async function reviewTargets(request: ReviewRequest, touched: readonly Target[],
   const assessment = assess(evidence);
   const listed = listTargets(request, planned, assessment, live, deletions);
   const shown = { risks: assessment.get(null) ?? [], targets: listed.map(({ reviewed }) => reviewed) };
-  return { ...maskReview(shown, secrets), listed: listed.map(({ target }) => target), planned, validations };
+  return {
+    ...maskReview(shown, secrets),
+    listed: listed.map(({ target }) => target),
+    planned,
+    validations,
+    secrets,
+  };
 }
 
 /** Uncovered charts and kustomizations go through the same stages as apps do. */
@@ -47,7 +53,7 @@ export async function reviewChange(request: ReviewRequest): Promise<Review> {
   const touched = await touchedTargets(request);
   const account = await accountFor(request, touched);
   const units = unitsOf(account?.filter(isUncovered) ?? []);
-  const [{ planned, validations, listed, targets, risks }, standalone] = await Promise.all([
+  const [{ planned, validations, listed, targets, risks, secrets }, standalone] = await Promise.all([
     reviewTargets(request, touched, account ?? []),
     units.length > 0 ? reviewUnits(request, units) : { targets: [], risks: [], validations: [] },
   ]);
@@ -56,7 +62,13 @@ export async function reviewChange(request: ReviewRequest): Promise<Review> {
     targets,
     environments: environmentPlans(head.targets, listed, head.config),
     notes: [...notReached(account ?? [], planned), ...(base ? configNotes(base.config, head.config) : [])],
-    versions: await versionChanges(request, account ?? [], planned, [...targets, ...standalone.targets]),
+    versions: await versionChanges(
+      request,
+      account ?? [],
+      planned,
+      [...targets, ...standalone.targets],
+      secrets,
+    ),
     coverage: account && {
       appsFound: head.targets.length + (base?.targets.length ?? 0) > 0,
       files: presentFiles(request, account, planned, listed.length + risks.length === 0),

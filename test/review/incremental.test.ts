@@ -5,7 +5,7 @@ import { afterAll, expect, it } from 'vitest';
 import { randomFor } from '../../chaos/random.ts';
 import { loadCatalog } from '../../src/catalog/catalog.ts';
 import { EMPTY_CONFIG } from '../../src/config/repo-config.ts';
-import { createDiscoveryCache } from '../../src/discovery/discover.ts';
+import { createDiscoveryCache, discover } from '../../src/discovery/discover.ts';
 import { planJson } from '../../src/report/plan/json.ts';
 import { focusOf, reviewNarrowly } from '../../src/review/narrow.ts';
 import { reviewChange } from '../../src/review/review-change.ts';
@@ -15,7 +15,7 @@ import { directoryTree } from '../../src/source/tree/directory.ts';
 import { validateWith } from '../../src/validate/change.ts';
 import { application, argo, LOCAL, URL } from '../discovery/repository.ts';
 import { removeDirectories } from '../support/git.ts';
-import { configMap, deployment, object, service } from '../support/objects.ts';
+import { configMap, crd, deployment, object, service } from '../support/objects.ts';
 import { changed, yaml } from './support.ts';
 
 afterAll(removeDirectories);
@@ -185,3 +185,58 @@ it.each([
     expect(taken).toBeGreaterThan(3);
   },
 );
+
+/** A release that takes its values from a Kustomization which holds no release itself. */
+function withProvider({ values = 'replicas: ${COUNT}', count = '1', served = false }) {
+  const plain = { tag: '1', chartVersion: '1.0.0', replicas: '', source: 'own', other: 'alpha', port: 80 };
+  const files = fluxFiles({ alpha: { ...plain, values: 'shared' } });
+  const widget = crd('Widget', 'example.com');
+  widget.spec.versions.push({ ...widget.spec.versions[0], name: 'v2', storage: false, served });
+  const provider = kustomization('config', './config', {
+    targetNamespace: 'shop',
+    postBuild: { substitute: { COUNT: count } },
+  });
+  const bootstrap = kustomization('flux-system', './clusters/eu');
+  return {
+    ...files,
+    'clusters/eu/config.yaml': yaml(provider, bootstrap),
+    'config/all.yaml': yaml(configMap('shared-values', { 'values.yaml': values } as any), widget),
+  };
+}
+
+it.each([
+  ['an edit of the values that it takes from another app', { values: 'replicas: [2' }],
+  ['a variable in those values', { count: '2' }],
+  ['an API that its chart may ask for', { served: true }],
+])('leaves no release out of %s', async (_, edit) => {
+  expect((await bothWays(withProvider({}), withProvider(edit))).folded).toBe(false);
+});
+
+it('does not keep for the next job a discovery whose Go templates could not be run', async () => {
+  const set = argo('ApplicationSet', 'teams', {
+    goTemplate: true,
+    generators: [{ list: { elements: [{ name: 'WEB' }] } }],
+    template: {
+      metadata: { name: '{{ lower .name }}' },
+      spec: { project: 'default', ...application('web').spec },
+    },
+  });
+  const root = changed({ 'set.yaml': yaml(set), 'apps/web/web.yaml': yaml(deployment('web')) }, {});
+  const { repository } = (await openCheckout(root)) as any;
+  const tree = await repository.tree(await repository.resolve('main'));
+  const options = {
+    repoUrls: [URL],
+    branch: 'main',
+    defaultBranch: 'main',
+    clusters: [],
+    cache: createDiscoveryCache(),
+  };
+  const renderer = createRenderer({ cacheDirectory: tmpdir(), remotes: [], cache });
+  const failure = { message: 'helm timed out', place: null, output: null, ofSandbox: true };
+  const failing: any = {
+    ...renderer,
+    render: async (from, app) => (from === tree ? renderer.render(from, app) : { ok: false, failure }),
+  };
+  expect((await discover(tree, failing, options)).targets).toEqual([]);
+  expect((await discover(tree, renderer, options)).targets.map(({ app }) => app.name)).toEqual(['web']);
+});

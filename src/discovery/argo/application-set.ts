@@ -13,6 +13,7 @@ import {
 import { describe, type Resource } from '../../manifest/resource.ts';
 import { parseYaml } from '../../manifest/yaml/read.ts';
 import { type Context, type Defined, doubted, type Report } from '../context.ts';
+import { templateRenderer } from '../expand.ts';
 import { merged, textAt, textMapAt } from '../fields.ts';
 import { sameApp } from '../found.ts';
 import { fromApplication } from './application.ts';
@@ -88,7 +89,7 @@ async function appsOf(entry: Json, resource: Resource, context: Context, report:
       context,
       go,
       guesses,
-      fill: fillerFor(spec, context.renderer),
+      fill: fillerFor(spec, templateRenderer(context)),
       unknowns: new Unknowns(),
       named: parametersNamedIn(spec, go),
       doubt: (reason) => doubts.add(reason),

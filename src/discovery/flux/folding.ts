@@ -11,7 +11,9 @@ const DEFINES_MORE =
   /kustomize\.toolkit\.fluxcd\.io\/v|fluxcd\.controlplane\.io|argoproj\.io|GitRepository|ExternalArtifact|HelmChart\b|Bucket\b|kubeConfig/;
 /** These make names that stand in no file. */
 const MAKES_NAMES =
-  /\b(namePrefix|nameSuffix|replacements|vars|transformers|generators|helmCharts)\b["']?:|\$\{\w+[^\w}:=-]|:\/\/\S*\?ref=/;
+  /\b(namePrefix|nameSuffix|replacements|vars|transformers|generators|helmCharts)\b["']?:|\$\{\w+[^\w}:=-]/;
+
+const REMOTE_ENTRY = /[-[,] *["']?(\w+:\/\/|git(@|::)|[\w-]+(\.[\w-]+)+[/:]\w)/;
 
 const TEXT: Reading<string> = { name: 'text', large: true, read: (text) => text };
 
@@ -30,7 +32,9 @@ async function wordsOf(
   const texts = [...files.values()].filter((text) => typeof text === 'string');
   if (texts.length < files.size) return null;
   const text = [...texts, toJson(source as Json).replaceAll('\\n', '\n')].join('\n').replace(/^\s*#.*/gm, '');
-  if (DEFINES_MORE.test(text) || MAKES_NAMES.test(text)) return null;
+  const lists = [...files].flatMap(([path, its]) => (/kustomization/i.test(path) ? String(its) : []));
+  if (lists.some((its) => REMOTE_ENTRY.test(its)) || DEFINES_MORE.test(text) || MAKES_NAMES.test(text))
+    return null;
   const variables = source.flux.substitute ?? {};
   const filled = text.replace(
     /\$\{(\w+)(?::?[=-]([^}]*))?\}/g,
@@ -71,6 +75,10 @@ export class Folded {
     return [...this.#words].flatMap(([found, words]) =>
       [...this.#names].some((name) => words.has(name)) ? found : [],
     );
+  }
+
+  words(): Set<string> {
+    return new Set([...this.#words.values()].flatMap((words) => [...words]));
   }
 
   names(): string[] {

@@ -18,6 +18,7 @@ import { describe, type Resource, toResource } from '../../manifest/resource.ts'
 import { parseYaml } from '../../manifest/yaml/read.ts';
 import { selects } from '../argo/selector.ts';
 import { type Fill, fillerFor } from '../argo/templates.ts';
+import { templateRenderer } from '../expand.ts';
 import { textAt, textMapAt } from '../fields.ts';
 import { isDefinition, RESOURCE_SET } from '../kinds.ts';
 import type { FluxContext } from './sources.ts';
@@ -84,7 +85,10 @@ export async function fromResourceSet(set: Resource, context: FluxContext): Prom
     throw new InputError('its inputs are permuted, which is not supported');
   const hasInputs = listAt(spec, 'inputs').length + listAt(spec, 'inputsFrom').length > 0;
   const rows = hasInputs ? inputsOf(set, context) : [{}];
-  const fill = fillerFor({ goTemplate: true, goTemplateOptions: ['missingkey=error'] }, context.renderer);
+  const fill = fillerFor(
+    { goTemplate: true, goTemplateOptions: ['missingkey=error'] },
+    templateRenderer(context),
+  );
   const template = stringAt(spec, 'resourcesTemplate');
   if (rows.length > LIMITS.generatedApps) throw new InputError(`it has over ${LIMITS.generatedApps} inputs`);
   const texts = await Promise.all(

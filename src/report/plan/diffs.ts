@@ -2,9 +2,9 @@ import { groupBy, unique } from '../../common/collections.ts';
 import { listOf } from '../../common/words.ts';
 import type { ReviewedResource, ReviewedTarget } from '../../review/review.ts';
 import { type Block, fold, joined, listing, paragraph, strong } from '../document.ts';
-import { minorChange, nameIn } from '../resource-lines.ts';
+import { isChecksum, minorChange, nameIn } from '../resource-lines.ts';
 import type { Omissions, PlanDetail } from './detail.ts';
-import { appsOf, FLEET, fleetName, generaliser, samePlans } from './likeness.ts';
+import { appsOf, FLEET, fleetName, generaliser, type Spared, samePlans, sparedAmong } from './likeness.ts';
 import type { Places } from './summary.ts';
 
 const DIFFS_UNFOLDED = 6;
@@ -41,7 +41,7 @@ interface Copy {
   readonly fleetEdits: string;
 }
 
-function copiesOf(targets: readonly ReviewedTarget[]): Copy[] {
+function copiesOf(targets: readonly ReviewedTarget[], spared: Spared): Copy[] {
   const [target] = targets;
   if (!target) return [];
   const all = [...target.steps, ...target.deleteHooks].flatMap(({ resources }) => resources);
@@ -53,8 +53,26 @@ function copiesOf(targets: readonly ReviewedTarget[]): Copy[] {
     const name = nameIn(resource, target.namespace);
     const lines = text.split('\n').filter((line) => /^[-+]/.test(line) && line.slice(1) !== ownNamespace);
     const edits = JSON.stringify([name, changes.map(({ path }) => path), lines]);
-    const bare = lines.map((line) => general(line).replace(/(checksum\S*: ).*/, '$1'));
-    const fleetEdits = JSON.stringify([fleetName(resource, target, general), bare]);
+    const sums = changes.filter(isChecksum).map(({ path }) => String(path.at(-1)));
+    const bare = lines.map((line) => {
+      const [start = '', key = ''] = /^.\s*(\S*checksum\S*): /.exec(line) ?? [];
+      return sums.includes(key) || key.startsWith('checksum/') ? start : general(line);
+    });
+    // Alike lines may stand in different fields. A pod's one container is usually named like the object.
+    const fields = changes.map(({ path, item = '' }) =>
+      general(
+        [
+          ...path.filter((key) => typeof key === 'string'),
+          /containers$/i.test(String(path.at(-3))) ? '' : item,
+        ].join(),
+      ),
+    );
+    const fleetEdits = JSON.stringify([
+      fleetName(resource, target, general),
+      spared(target, resource.kind),
+      fields,
+      bare,
+    ]);
     return [{ name, resource, text, targets, edits, fleetEdits }];
   });
 }
@@ -66,8 +84,10 @@ export function diffsOf(all: readonly ReviewedTarget[], places: Places): Diff[] 
   const byApp = groupBy(all, ({ app }) => app);
   const appsIn = (copies: readonly Copy[]): string[] => appsOf(copies.flatMap(({ targets }) => targets));
   const namesIn = (copies: readonly Copy[]): string[] => unique(copies.map(({ name }) => name));
+  const plans = [...byApp.values()].flatMap(samePlans);
+  const spared = sparedAmong(plans.flatMap((targets) => targets.slice(0, 1)));
   const alike = groupBy(
-    [...byApp.values()].flatMap(samePlans).flatMap(copiesOf),
+    plans.flatMap((targets) => copiesOf(targets, spared)),
     ({ fleetEdits }) => fleetEdits,
   );
   const groups = [...alike.values()].flatMap((copies) =>

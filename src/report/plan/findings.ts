@@ -17,7 +17,7 @@ import {
 } from '../document.ts';
 import { awaitsConfirmation, type Finding, standingOf } from '../findings.ts';
 import type { Omissions, PlanDetail } from './detail.ts';
-import { appsOf, FLEET } from './likeness.ts';
+import { appsOf, FLEET, generaliser } from './likeness.ts';
 
 /** More than this many, and the plan itself would be off the screen. */
 const UNFOLDED = 4;
@@ -80,10 +80,18 @@ function varied(findings: readonly PlacedFinding[]): PlacedFinding[] {
   return [...byRule.flatMap((same) => same.slice(0, 1)), ...byRule.flatMap((same) => same.slice(1))];
 }
 
+/** What a finding says, less the names of its target and its objects. */
+function gistOf({ targets: [target], resource, related, title, message, output = '' }: Finding): string[] {
+  const names = [resource ?? [], related].flat().map(({ name }) => name);
+  return [title, message, output].map(target ? generaliser(target, names) : String);
+}
+
 /** One line that a whole fleet reads gives each app the finding, under another name. The first stands for all. */
 function onceForFleets(findings: readonly PlacedFinding[]): PlacedFinding[] {
   const same = groupBy(findings, (it) =>
-    it.line === null || it.confirmation ? it : JSON.stringify([standingOf(it), it.rule, it.file, it.line]),
+    it.line === null || it.confirmation
+      ? it
+      : JSON.stringify([standingOf(it), it.rule, it.file, it.line, gistOf(it)]),
   );
   return [...same.values()].flatMap((all) => {
     const apps = appsOf(all.flatMap(({ targets }) => targets));

@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../../common/collections.ts';
+import { memo } from '../../common/memo.ts';
 import { listOf } from '../../common/words.ts';
 import { stepName } from '../../plan/plan.ts';
 import type { ReviewedResource, ReviewedStep, ReviewedTarget } from '../../review/review.ts';
@@ -11,19 +12,22 @@ export function isTouched({ action, movedFrom }: ReviewedResource): boolean {
 /** With more apps than this that get one change, it is said once for them all. */
 export const FLEET = 3;
 
-/** Takes out of a text what only names its target: the app, its cluster, its environment and its namespace. */
-export function generaliser({
-  app,
-  cluster,
-  environment,
-  namespace,
-}: ReviewedTarget): (text: string) => string {
-  const names = [app, cluster, environment, namespace]
-    .filter((it) => it !== null)
-    .sort((a, b) => b.length - a.length);
-  const words = names.map((name) => name.replace(/[^\w-]/g, '\\$&')).join('|');
+/**
+ * Takes out of a text what only names its target: the app, its cluster, its environment, its namespace and any
+ * `others`. Each leaves a mark of its own, so that neither another of them nor a wildcard passes for it.
+ */
+export function generaliser(
+  { app, cluster, environment, namespace }: ReviewedTarget,
+  others: readonly string[] = [],
+): (text: string) => string {
+  const names = [app, cluster, environment, namespace, ...others].map((name) => name?.toLowerCase() ?? '');
+  const words = names
+    .filter(Boolean)
+    .sort((a, b) => b.length - a.length)
+    .map((name) => name.replace(/[^\w-]/g, '\\$&'))
+    .join('|');
   const pattern = new RegExp(`(?<![a-z\\d])(${words})(?![a-z\\d])`, 'gi');
-  return (text) => text.replace(pattern, '*');
+  return (text) => text.replace(pattern, (name) => `\0${names.indexOf(name.toLowerCase())}`);
 }
 
 /** Across a fleet, what is edited or run may have any name. What is added or deleted may not. */
@@ -36,8 +40,30 @@ export function fleetName(
   return isEdit ? resource.kind : general(nameIn(resource, target.namespace));
 }
 
+export type Spared = (target: ReviewedTarget, kind: string) => string[];
+
+/**
+ * For each target, the objects of a kind that it leaves alone and another target edits. Targets that differ in these
+ * edit different objects, and not one object under names of their own.
+ */
+export function sparedAmong(all: readonly ReviewedTarget[]): Spared {
+  const namesOf = (target: ReviewedTarget, touched: boolean): string[] => {
+    const general = generaliser(target);
+    return target.steps
+      .flatMap(({ resources }) => resources.filter((it) => isTouched(it) === touched))
+      .map(({ kind, name }) => `${kind}/${general(name)}`);
+  };
+  const edited = new Set(all.flatMap((target) => namesOf(target, true)));
+  const spared = memo((target: ReviewedTarget) =>
+    namesOf(target, false)
+      .filter((name) => edited.has(name))
+      .sort(),
+  );
+  return (target, kind) => spared(target).filter((name) => name.startsWith(`${kind}/`));
+}
+
 /** All that a target's table says. The app's own namespace and its unchanged objects are no part of it. */
-function likenessOf(target: ReviewedTarget, acrossApps = false): string {
+function likenessOf(target: ReviewedTarget, acrossApps?: Spared): string {
   const general = acrossApps ? generaliser(target) : null;
   const resourceOf = (resource: ReviewedResource) => {
     const { action, inBase, changes, movedFrom, hoistedFor } = resource;
@@ -56,7 +82,7 @@ function likenessOf(target: ReviewedTarget, acrossApps = false): string {
           ];
     });
     const name = general ? fleetName(resource, target, general) : nameIn(resource, target.namespace);
-    return [name, action, inBase, edits, movedFrom, hoistedFor];
+    return [name, action, inBase, edits, movedFrom, hoistedFor, acrossApps?.(target, resource.kind)];
   };
   const stepOf = (step: ReviewedStep) => {
     const touched = step.resources.filter(isTouched).map(resourceOf);
@@ -77,9 +103,10 @@ export function samePlans(targets: readonly ReviewedTarget[]): ReviewedTarget[][
 /** Joins the groups that get one change, where that is a fleet's. Each group has the targets of one app. */
 export function joinFleets(groups: readonly ReviewedTarget[][]): ReviewedTarget[][] {
   if (groups.length <= FLEET) return [...groups];
+  const spared = sparedAmong(groups.flatMap((targets) => targets.slice(0, 1)));
   const alike = groupBy(
     groups,
-    ([first]) => first && `${first.status} ${first.applier} ${likenessOf(first, true)}`,
+    ([first]) => first && `${first.status} ${first.applier} ${likenessOf(first, spared)}`,
   );
   return [...alike.values()].flatMap((same) => (appsOf(same.flat()).length > FLEET ? [same.flat()] : same));
 }

@@ -11,7 +11,8 @@ import { isBelow } from '../../source/paths.ts';
 import { changedSettings } from '../changes/app-settings.ts';
 import { type Entry, readersIn } from '../coverage/account.ts';
 import { isDocument } from '../coverage/file-kinds.ts';
-import type { Candidate } from '../render/candidates.ts';
+import { isRefused } from '../evidence/projects.ts';
+import { type Candidate, underChangedProjects } from '../render/candidates.ts';
 import { type Sides, sidesOf } from '../render/sides.ts';
 import type { ReviewRequest } from '../request.ts';
 import { renderNeighbours } from './neighbours.ts';
@@ -33,7 +34,12 @@ function keepersIn(sides: () => Sides, graphs: Graphs): KeeperOf {
  * A chart carries its README, and the values files of its other environments. An edit of only those is no news, even
  * where the chart cannot be rendered whole.
  */
-function withoutDocEdits(candidates: readonly Candidate[], account: readonly Entry[]): readonly Candidate[] {
+function withoutDocEdits(
+  request: ReviewRequest,
+  candidates: readonly Candidate[],
+  account: readonly Entry[],
+): readonly Candidate[] {
+  const refused = new Set(underChangedProjects(request).filter((target) => isRefused(request.head, target)));
   const readers = new Set(
     account
       .filter(({ path }) => !isDocument(path))
@@ -55,7 +61,7 @@ function withoutDocEdits(candidates: readonly Candidate[], account: readonly Ent
   return candidates.filter(({ target, baseTarget, head, base }) => {
     const key = keyOfTarget(target);
     if (readers.has(key) || !(ofDocs.has(key) || isInChart(target)) || !baseTarget || !head) return true;
-    if (changedSettings(baseTarget.app, target.app).length > 0) return true;
+    if (refused.has(target) || changedSettings(baseTarget.app, target.app).length > 0) return true;
     if (!head.ok) return !base.failure;
     return (
       head.gaps.length === 0 || buildPlan(target, base.rendered?.resources ?? null, head.resources).changed
@@ -72,7 +78,7 @@ export async function planChange(
   secretsElsewhere: Finder,
 ): Promise<{ planned: Planned[]; sides: Sides }> {
   const { base, head, settings } = request;
-  const candidates = request.everything ? rendered : withoutDocEdits(rendered, account);
+  const candidates = request.everything ? rendered : withoutDocEdits(request, rendered, account);
   const options = {
     baseHasApps: Boolean(base?.config) || Boolean(base?.targets.length),
     secretsElsewhere,

@@ -35,7 +35,7 @@ export async function secretsOfChange(
   const changed = base && formerRoots.length > 0 ? await changedFiles(base.tree, head.tree) : [];
   const former = formerRoots.flatMap((root) =>
     roots.includes(root)
-      ? changed.map(({ path }) => path).filter((path) => isBelow(joinInside('', root), path))
+      ? changed.map(({ path, from }) => from ?? path).filter((path) => isBelow(joinInside('', root), path))
       : root,
   );
   for (const path of former) if (base) inFiles.push(await renderer.secrets(base.tree, path));

@@ -7,6 +7,8 @@ import type { VersionChange } from '../../manifest/image.ts';
 import { briefDigests, imageChange } from '../../manifest/image.ts';
 import { at, listAt, stringAt } from '../../manifest/json.ts';
 import type { ResourceId } from '../../manifest/resource.ts';
+import { manifestRedactor } from '../../masking/redactors.ts';
+import type { Finder } from '../../masking/spans.ts';
 import type { FieldChange } from '../../plan/plan.ts';
 import type { Tree } from '../../source/source.ts';
 import { yamlIn } from '../changes/text.ts';
@@ -32,16 +34,23 @@ function inField({ kind, name }: ResourceId, { path, before, after, secret }: Fi
       ? name
       : `${kind}/${name}`;
   const { from = briefDigests(before), to = briefDigests(after) } =
-    imageChange(`x:${before}`, `x:${after}`) ?? {};
+    (key !== 'digest' && imageChange(`x:${before}`, `x:${after}`)) || {};
   return [{ name: subject, from, to }];
 }
 
+/** A chart may be listed twice, under two aliases. The entries that both sides have are no move. */
 function moved(before: readonly (readonly [string, string])[], after: typeof before): VersionChange[] {
-  const old = new Map(before);
-  return after.flatMap(([name, to]) => {
-    const from = old.get(name);
-    return from && to && from !== to ? [{ name, from, to }] : [];
-  });
+  const old = [...before];
+  const take = (name: string, version?: string): string | undefined => {
+    const index = old.findIndex((it) => it[0] === name && it[1] === (version ?? it[1]));
+    return index < 0 ? undefined : old.splice(index, 1)[0]?.[1];
+  };
+  return after
+    .filter(([name, to]) => take(name, to) === undefined)
+    .flatMap(([name, to]) => {
+      const from = take(name);
+      return from && to ? [{ name, from, to }] : [];
+    });
 }
 
 const chartsOf = (target: Target | null): [string, string][] =>
@@ -68,6 +77,7 @@ export async function versionChanges(
   account: readonly Entry[],
   planned: readonly Planned[],
   targets: readonly ReviewedTarget[],
+  secrets: Finder,
 ): Promise<VersionChange[]> {
   const charts = planned.flatMap(({ baseTarget, target }) => moved(chartsOf(baseTarget), chartsOf(target)));
   const partial = new Set(
@@ -88,5 +98,12 @@ export async function versionChanges(
   // A release's own field says again what its source does.
   const isChart = new Set(charts.map(({ from, to }) => `${from} ${to}`));
   const others = fields.filter(({ from, to }) => !isChart.has(`${from} ${to}`));
-  return [...new Map([...charts, ...others].map((it) => [JSON.stringify(it), it])).values()];
+  // The fields were masked when they were planned.
+  const redact = manifestRedactor(() => [], secrets);
+  const masked = charts.map(({ name, from, to }) => ({
+    name: redact(name),
+    from: redact(from),
+    to: redact(to),
+  }));
+  return [...new Map([...masked, ...others].map((it) => [JSON.stringify(it), it])).values()];
 }

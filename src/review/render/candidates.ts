@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { assertAllApps } from '../../catalog/catalog.ts';
 import {
   type Base,
   clusterApps,
@@ -39,7 +40,7 @@ function scopedAlike<T extends { readonly resources: readonly Resource[] }>(own:
 }
 
 /** An edit of an AppProject deploys nothing to its apps, but may put them outside its limits. */
-function underChangedProjects({ base, head, select = () => true }: Comparison): Target[] {
+export function underChangedProjects({ base, head, select = () => true }: Comparison): Target[] {
   const changed = new Set(
     [...head.projects].flatMap(([name, bounds]) =>
       base && !isDeepStrictEqual(base.projects.get(name), bounds) ? name : [],
@@ -94,6 +95,7 @@ async function underChangedApis(
   const { base, head, renderer, select = () => true } = comparison;
   const clusters = new Set(rendered.filter(changesApis).map(({ target }) => clusterKey(target)));
   if (!base || clusters.size === 0) return [];
+  assertAllApps(head);
   const done = new Set(rendered.map(({ target }) => target));
   const asking: Target[] = [];
   for (const target of head.targets) {
