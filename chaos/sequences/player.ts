@@ -114,7 +114,12 @@ export async function startPlayer(table: Table, id: string, random: Random) {
       const checks = await Promise.all(
         history.map(({ commit }) => watch.check(commit, `wavegate/${environment}`)),
       );
-      const texts = [...(await watch.botComments(thread)), ...checks].map((shown) => shown?.body ?? '');
+      // A GitLab status has no body, and links to a page.
+      const pages = checks.map(async (it) => it?.body || (it?.url ? (await fetch(it.url)).text() : ''));
+      const texts = [
+        ...(await watch.botComments(thread)).map(({ body }) => body),
+        ...(await Promise.all(pages)),
+      ];
       const questions = texts.filter((text) => text.includes('/confirm')).join();
       const { body } = await stage.plane.api(
         'GET',

@@ -22,21 +22,28 @@ export interface UnmetReference {
   readonly ofEntry?: boolean;
 }
 
+export function isEdited(resource: Resource, { positionOf }: RuleContext): boolean {
+  const task = positionOf(resource)?.task;
+  return task !== undefined && (task.before === null || task.changes.length > 0);
+}
+
+/** Whether it installs whole charts, or is an operator's object from whose name this one may be made. */
+export const mayDerive = (one: Resource, name: string): boolean =>
+  isInstaller(one) || (isOpenEnded(one) && name.includes(one.id.name));
+
 /**
  * Finds what this change adds or edits that may create a needed object in a way that no table knows: it
  * mentions the name, or it is new and its own name is part of it, or it installs whole charts.
  */
-function suspectFinder({ graph, baseGraph, positionOf }: RuleContext) {
+function suspectFinder(context: RuleContext) {
+  const { graph, baseGraph } = context;
   const added = lazy(() =>
     graph.resources.filter((one) => !baseGraph.get(one.key) && (isInstaller(one) || isOpenEnded(one))),
   );
-  const isEdited = (other: Resource): boolean => {
-    const task = positionOf(other)?.task;
-    return task !== undefined && (task.before === null || task.changes.length > 0);
-  };
+
   const likely = memo((name: string) => [
-    ...graph.mentioning(name).filter(isEdited),
-    ...added().filter((one) => isInstaller(one) || name.includes(one.id.name)),
+    ...graph.mentioning(name).filter((one) => isEdited(one, context)),
+    ...added().filter((one) => mayDerive(one, name)),
   ]);
   const besides = (need: Need, all: readonly Resource[]) => all.find((one) => one !== need.from);
   return {

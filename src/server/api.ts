@@ -73,20 +73,9 @@ function tokensOf({ config, env, log }: Front): Map<string, ApiToken> {
 /** Tokens are looked up by their hashes, so the time that takes tells nothing of them. */
 const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
 
-function rolloutJson({
-  id,
-  repo,
-  kind,
-  environment,
-  commit,
-  pull,
-  actor,
-  state,
-  summary,
-  createdAt,
-  endedAt,
-  runs,
-}: Rollout): z.infer<typeof ROLLOUT> {
+function rolloutJson(rollout: Rollout): z.infer<typeof ROLLOUT> {
+  const { id, repo, kind, environment, commit, pull, actor, state, summary, createdAt, endedAt, runs } =
+    rollout;
   const targets = runs.map(({ app, cluster, outcome, blocked }) => ({
     app,
     environment,

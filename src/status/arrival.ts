@@ -4,6 +4,7 @@ import { findTarget } from '../catalog/history.ts';
 import { shortCommit } from '../common/plain-text.ts';
 import type { Target, TargetId } from '../config/app.ts';
 import { targetKey } from '../config/app.ts';
+import { traitsOf } from '../config/appliers.ts';
 import { settingsHash } from '../plan/build.ts';
 import type { Repository } from '../source/source.ts';
 import { ROLLOUT_KINDS } from '../state/kinds.ts';
@@ -67,8 +68,9 @@ async function arrivalOf(question: Question, status: TargetStatus): Promise<Arri
   const ownRun = runs.find(({ commit }) => commit === status.commit);
   const isTried = last !== undefined && (await carries(question, status, last.commit));
   // A later commit that failed before it wrote anything has left this one in place.
-  const isSound =
-    status.applier === 'wavegate' ? ownRun?.result === 'succeeded' : !isTried || last.result === 'succeeded';
+  const isSound = !traitsOf(status).external
+    ? ownRun?.result === 'succeeded'
+    : !isTried || last.result === 'succeeded';
   if (isLive && isSound && isWell(status.health)) return say('arrived', 'is healthy.');
   if (status.running) return say('waiting', 'is rolling out.');
   if (isTried && last.result !== 'succeeded')
@@ -106,7 +108,7 @@ async function bearsOn(question: Question, status: TargetStatus, parent: string 
 export async function judgeArrival(question: Question, targets: readonly TargetStatus[]): Promise<Arrival> {
   const parent = await question.git.resolve(`${question.commit}^`);
   const catalog = await question.branch.history?.asBase(question.commit);
-  const due = targets.filter((it) => it.applier !== 'wavegate' || (catalog && findTarget(catalog, it)));
+  const due = targets.filter((it) => traitsOf(it).external || (catalog && findTarget(catalog, it)));
   if (due.length === 0)
     return {
       state: 'failed',

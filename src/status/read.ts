@@ -1,3 +1,5 @@
+import { traitsOf } from '../config/appliers.ts';
+
 // The one place where a status is made. It reads the clusters and Git, and nothing else.
 
 import pLimit from 'p-limit';
@@ -171,7 +173,7 @@ export async function readStatus(
     try {
       return await ownStatuses(site, name, wanted, query, await recordsOf(name), now);
     } catch (error) {
-      const known = earlier.filter((it) => it.cluster === name && it.applier === 'wavegate');
+      const known = earlier.filter((it) => it.cluster === name && !traitsOf(it).external);
       const all = [...wanted.map(({ target }) => notDeployed(idOf(target), 'wavegate', now)), ...known];
       return [...new Map(all.map((it) => [targetKey(it), asUnknown(it, messageOf(error))])).values()];
     }

@@ -1,3 +1,5 @@
+import { traitsOf } from '../../config/appliers.ts';
+
 // Reads a repository's status from the clusters, and keeps it in Redis for every view. One job does so at a time.
 
 import { unique } from '../../common/collections.ts';
@@ -64,7 +66,7 @@ export async function openQuietly(bot: Bot, ref: RepoRef, commits: readonly stri
 }
 
 async function withDrift(bot: Bot, repo: Repo, status: TargetStatus): Promise<TargetStatus> {
-  if (status.applier !== 'wavegate' || status.state !== 'live') return status;
+  if (traitsOf(status).external || status.state !== 'live') return status;
   const seen = await bot.store.observations.get(
     observationId(ownerFor((await repo.identityIn(status.cluster)).key, status)),
   );

@@ -1,3 +1,5 @@
+import { traitsOf } from '../../config/appliers.ts';
+
 // Where `status` and `wait` get their answers: from the kubeconfig and the checkout, or from a server.
 
 import { z } from 'zod';
@@ -144,7 +146,7 @@ async function fromClusters(
   };
 
   async function withDrift(status: TargetStatus): Promise<TargetStatus> {
-    if (!options.drift || status.applier !== 'wavegate' || status.state !== 'live' || status.running)
+    if (!options.drift || traitsOf(status).external || status.state !== 'live' || status.running)
       return status;
     const { cluster, state, repository: key } = await site.reach(status.cluster);
     const plan = await history?.synced(await targetRecord(state, ownerFor(key, status)).read());

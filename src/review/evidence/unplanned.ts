@@ -1,3 +1,5 @@
+import type { ClusterChange } from '../../risk/rules/apps/departures.ts';
+
 // Validates the objects that no plan holds: the config's CRDs and policies, and the roots of discovery.
 
 import type { ReferenceFiles } from '../../catalog/reference-files.ts';
@@ -24,9 +26,29 @@ export const REFERENCE: Target = {
   cluster: null,
 };
 
+/** Validates plans that belong to no cluster. */
+async function validateAlone(
+  { validate, settings }: ReviewRequest,
+  plans: readonly Plan[],
+  { policies = [], head = [] }: Partial<Pick<ClusterChange, 'policies' | 'head'>> = {},
+): Promise<ClusterValidation | null> {
+  if (!validate || plans.every((plan) => plan.head.length === 0)) return null;
+  return validate({
+    plans,
+    baseAppOf: ({ target }) => target.app,
+    crds: { base: [], head: [] },
+    policies,
+    kubernetesVersion: settings.kubernetesVersion,
+    base: [],
+    head,
+    others: [],
+    render: async () => [],
+  });
+}
+
 /** A CRD or a policy that the change edits is validated before it judges other changes. */
 export async function validateReferences(
-  { validate, settings }: ReviewRequest,
+  request: ReviewRequest,
   sides: readonly (readonly [base: ReferenceFiles, head: ReferenceFiles])[],
   policies: readonly Manifest[],
 ): Promise<{ validation: ClusterValidation | null; observations: Observation[] }> {
@@ -40,23 +62,12 @@ export async function validateReferences(
   const edited = new Set(
     head.filter(({ key, object }) => !jsonEqual(former.get(key), object)).map(({ key }) => key),
   );
-  const validation =
-    edited.size > 0 && validate
-      ? await validate({
-          plans: [
-            buildPlan(
-              REFERENCE,
-              null,
-              head.filter(({ key }) => edited.has(key)),
-            ),
-          ],
-          baseAppOf: () => undefined,
-          crds: { base: [], head: [] },
-          policies,
-          kubernetesVersion: settings.kubernetesVersion,
-          ...{ base: [], head, others: [], render: async () => [] },
-        })
-      : null;
+  const plan = buildPlan(
+    REFERENCE,
+    null,
+    head.filter(({ key }) => edited.has(key)),
+  );
+  const validation = await validateAlone(request, [plan], { policies, head });
   const unreadable = sides.flatMap(([before, after]) =>
     after.errors
       .filter(({ message }) => !before.errors.some((old) => old.message === message))
@@ -103,10 +114,11 @@ const isTemplate = ({ id, object }: Resource): boolean =>
 
 /** The Argo CD and Flux objects that the change edits in a root, which no app deploys and so no plan holds. */
 export async function validateRoots(
-  { validate, settings, base, head }: ReviewRequest,
+  request: ReviewRequest,
   plans: readonly Plan[],
 ): Promise<ClusterValidation | null> {
-  if (!validate || !base || !head.rootObjects?.length) return null;
+  const { base, head } = request;
+  if (!base || !head.rootObjects?.length) return null;
   const placeOf = ({ key, origin }: Resource): string => `${origin?.file} ${key}`;
   const former = groupBy(base.rootObjects ?? [], placeOf);
   const planned = new Set(
@@ -116,17 +128,15 @@ export async function validateRoots(
     const isKnown = former.get(placeOf(resource))?.some(({ object }) => jsonEqual(object, resource.object));
     return !isKnown && !planned.has(placeOf(resource)) && !isTemplate(resource);
   });
-  if (edited.length === 0) return null;
+
   const beforeOf = (resource: Resource) => former.get(placeOf(resource))?.slice(0, 1) ?? [];
-  const validation = await validate({
-    plans: edited.map((resource) => {
+  const validation = await validateAlone(
+    request,
+    edited.map((resource) => {
       const app = { ...REFERENCE.app, applier: applierOf(resource) };
       return buildPlan({ ...REFERENCE, app }, beforeOf(resource), [resource]);
     }),
-    baseAppOf: ({ target }) => target.app,
-    ...{ crds: { base: [], head: [] }, policies: [], base: [], head: [], others: [], render: async () => [] },
-    kubernetesVersion: settings.kubernetesVersion,
-  });
+  );
   // Whatever applies a root may fill in a field that it never had.
   const counts = ({ reason, resource, path }: Refusal): boolean =>
     reason !== 'missing-field' || at(beforeOf(resource)[0]?.object, ...path) !== undefined;

@@ -1,9 +1,10 @@
 import type { App } from '../../../config/app.ts';
+import { traitsOf } from '../../../config/appliers.ts';
 
 /** How to order `app` after `other`, in the terms of whatever applies them. */
 export function orderAdvice(app: App, other: App): string {
   const [ours, theirs] = [app.discovery, other.discovery];
-  if (app.applier === 'wavegate' || !ours || !theirs)
+  if (!traitsOf(app).external || !ours || !theirs)
     return `Add ${other.name} to the dependsOn of ${app.name}.`;
   if (app.applier === 'flux') {
     if (ours.by.kind === theirs.by.kind)

@@ -8,12 +8,10 @@ import { CRD, kindDefinedBy, NAMESPACE } from '../../../manifest/scope.ts';
 import { tasksOf } from '../../../plan/plan.ts';
 import { isIdle } from '../../gating.ts';
 import { CLAIM, type Need, named } from '../../graph/edges.ts';
-import { isInstaller } from '../../graph/installers.ts';
-import { isOpenEnded } from '../../graph/mentions.ts';
 import { nameOf, wanted } from '../../phrases.ts';
 import type { Finding, Rule, RuleContext } from '../../rule.ts';
 import { comesFromElsewhere } from '../../supply.ts';
-import { type UnmetReference, unmetFinder } from '../../unmet-references.ts';
+import { isEdited, mayDerive, type UnmetReference, unmetFinder } from '../../unmet-references.ts';
 import { mayCreate } from '../validity/rights.ts';
 import { configMap, deployment, documents, READS_SETTINGS } from './reference-examples.ts';
 
@@ -28,20 +26,14 @@ function isPast({ from }: Need, { positionOf }: RuleContext): boolean {
  * Finds software that this change starts or reconfigures, and that may then create a needed object: a chart,
  * an operator's object that the name derives from, or a workload with the right to.
  */
-function creatorFinder({ graph, positionOf }: RuleContext): (need: Need) => Resource | undefined {
-  const edited = lazy(() =>
-    graph.resources.filter((one) => {
-      const task = positionOf(one)?.task;
-      return task && (!task.before || task.changes.length > 0);
-    }),
-  );
+function creatorFinder(context: RuleContext): (need: Need) => Resource | undefined {
+  const { graph } = context;
+  const edited = lazy(() => graph.resources.filter((one) => isEdited(one, context)));
   const mayMake = (one: Resource, need: Need): boolean =>
     // Of a pod that lacks the object, only an init container can run.
     one === need.from
       ? containersOf(one.object).some(({ init }) => init) && mayCreate(one, need, graph)
-      : isInstaller(one) ||
-        (isOpenEnded(one) && need.name.includes(one.id.name)) ||
-        mayCreate(one, need, graph);
+      : mayDerive(one, need.name) || mayCreate(one, need, graph);
   return (need) => edited().find((one) => mayMake(one, need));
 }
 
