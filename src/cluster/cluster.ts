@@ -24,12 +24,12 @@ export interface WriteOptions extends RequestOptions {
   readonly dryRun?: boolean;
   /** Refuse unknown and duplicate fields. True unless set. */
   readonly strict?: boolean;
+  /** `wavegate` unless set. */
+  readonly manager?: string;
 }
 
 export interface ApplyOptions extends WriteOptions {
   readonly force: boolean;
-  /** `wavegate` unless set. */
-  readonly manager?: string;
 }
 
 export interface DeleteOptions extends RequestOptions {

@@ -40,9 +40,9 @@ function* leavesOf(
 }
 
 /** The fields, such as `Deployment.spec.replicas`, in which two renders differ. Images and their version labels can be left out. */
-export function changedFields(before: Plan, after: Plan, withoutImages: boolean): Set<string> {
+export function changedFields(before: Plan, after: Plan, isLeftOut: (image: string) => boolean): Set<string> {
   const [old, next] = [before, after].map((plan) => {
-    const images = new Set(withoutImages ? imagesIn(plan) : []);
+    const images = new Set(imagesIn(plan).filter(isLeftOut));
     const tags = new Set([...images].map((image) => parseImage(image).tag));
     const leaves = plan.head.flatMap((it) => [...leavesOf(it.object, it.id.kind, unhashedKey(it) ?? it.key)]);
     const counts = ([field, , value]: [string, string, string]): boolean =>

@@ -34,6 +34,8 @@ export type CommandResult =
       /** The app whose name the reason starts with. */
       readonly perhapsApp: string | null;
     }
+  /** An override that lets an open pull request merge past a hold. */
+  | { readonly type: 'passes'; readonly environment: string; readonly apps: readonly string[] }
   /** An override that waits for `/confirm`. */
   | { readonly type: 'carries'; readonly environment: string; readonly merges: readonly CarriedMerge[] }
   | {
@@ -55,6 +57,8 @@ export type CommandResult =
       readonly killed: readonly string[] | null;
       /** The apps whose teardown was called off. */
       readonly teardown: readonly string[] | null;
+      /** The apps of an override that waited for `/confirm`. */
+      readonly override?: readonly string[];
     }
   | {
       readonly type: 'confirmed';
@@ -76,12 +80,14 @@ function cancelledReply({
   rollouts,
   killed,
   teardown,
+  override,
 }: CommandResult & { type: 'cancelled' }): string {
   const parts = [
     rollouts > 0 &&
       text(`Cancelled ${plural(rollouts, 'rollout')} in ${environment}: no further step starts.`),
     killed?.length && text(`Deleted the running ${listOf(killed, 10)}.`),
     teardown && text(`Called off the teardown of ${listOf(teardown, 10)} in ${environment}.`),
+    override && text(`Called off the override for ${listOf(override, 10)} in ${environment}.`),
     !killed &&
       rollouts > 0 &&
       `A hook that is running is left to finish; ${code(`/cancel ${environment} --kill`)} deletes it.`,
@@ -154,6 +160,10 @@ export function commandReply(result: CommandResult, budgetBytes: number): string
       return heldReply(result);
     case 'released':
       return releasedReply(result);
+    case 'passes':
+      return text(
+        `The hold on ${result.environment} no longer blocks this pull request for ${listOf(result.apps, 5)}, until its next push. It stands for all others.`,
+      );
     case 'carries':
       return `Nothing is deployed yet. This override would also carry these merges to ${text(result.environment)}:\n\n${mergeList(result.merges)}\n\nTo deploy them with it, comment ${code(`/confirm ${result.environment}`)} within an hour.`;
     case 'cancelled':
@@ -180,7 +190,7 @@ export function commandReply(result: CommandResult, budgetBytes: number): string
 export function commandOutcome(result: CommandResult): string {
   switch (result.type) {
     case 'cancelled':
-      return `cancelled ${result.rollouts + (result.teardown ? 1 : 0)}, killed ${result.killed?.length ?? 0}`;
+      return `cancelled ${result.rollouts + (result.teardown ? 1 : 0) + (result.override ? 1 : 0)}, killed ${result.killed?.length ?? 0}`;
     case 'confirmed':
       return `confirmed ${listOf(
         result.deletions.map(({ target, key }) => `${target} ${key}`),
@@ -188,6 +198,8 @@ export function commandOutcome(result: CommandResult): string {
       )}`;
     case 'refused':
       return result.message;
+    case 'passes':
+      return `let a merge past the hold for ${listOf(result.apps, 5)}`;
     case 'carries':
       return `waits for a confirmation of ${listOf(
         result.merges.map(({ commit }) => shortCommit(commit)),

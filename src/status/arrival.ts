@@ -1,11 +1,13 @@
 // Whether a commit has arrived in an environment: the question that `wavegate wait` asks.
 import { z } from 'zod';
 import { findTarget } from '../catalog/history.ts';
+import { messageOf } from '../common/errors.ts';
 import { shortCommit } from '../common/plain-text.ts';
 import type { Target, TargetId } from '../config/app.ts';
 import { targetKey } from '../config/app.ts';
 import { traitsOf } from '../config/appliers.ts';
 import { settingsHash } from '../plan/build.ts';
+import { isLasting } from '../source/git/command.ts';
 import type { Repository } from '../source/source.ts';
 import { ROLLOUT_KINDS } from '../state/kinds.ts';
 import type { Branch } from './site.ts';
@@ -104,6 +106,21 @@ async function bearsOn(question: Question, status: TargetStatus, parent: string 
   return isDue && !(await carries(question, status, last?.commit ?? null));
 }
 
+/** A commit with a broken config is read under the last good one, and so looks as if it changed nothing. */
+async function whyBroken(
+  { git, branch, commit }: Question,
+  due: readonly TargetStatus[],
+): Promise<string | null> {
+  const own = due.filter(({ applier }) => applier === 'wavegate');
+  const error = await branch.history?.at(commit).then(
+    () => null,
+    (it: unknown) => (isLasting(it) ? it : Promise.reject(it)),
+  );
+  if (!error || own.length === 0) return null;
+  for (const status of own) if (await includes(git, status.commit, commit)) return null;
+  return `${shortCommit(commit)} cannot be deployed: ${messageOf(error)}`;
+}
+
 /** `targets` are those of one environment. */
 export async function judgeArrival(question: Question, targets: readonly TargetStatus[]): Promise<Arrival> {
   const parent = await question.git.resolve(`${question.commit}^`);
@@ -114,6 +131,8 @@ export async function judgeArrival(question: Question, targets: readonly TargetS
       state: 'failed',
       message: `${shortCommit(question.commit)} has no such app in this environment.`,
     };
+  const broken = await whyBroken(question, due);
+  if (broken) return { state: 'failed', message: broken };
   const chosen: TargetStatus[] = [];
   for (const status of question.named ? [] : due)
     if (await bearsOn(question, status, parent)) chosen.push(status);

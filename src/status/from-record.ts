@@ -39,16 +39,20 @@ function isInPreSync({ hooks }: RunRecord): boolean {
 
 export function fromRecord(record: TargetRecord, now: string): Recorded {
   const { run, pin, claim } = record;
-  const ended = record.revisions.slice(0, 10).map(
-    ({ commit, at, actor, kind, result, message }): PastRun => ({
-      commit,
-      time: at,
-      actor,
-      kind,
-      result: result === 'refused' ? 'failed' : result,
-      message,
-    }),
-  );
+  // Self-heals must not push out the release that they repeat.
+  const [release] = deploymentsOf(record);
+  const ended = record.revisions
+    .filter((it, index) => index < 10 || it === release)
+    .map(
+      ({ commit, at, actor, kind, result, message }): PastRun => ({
+        commit,
+        time: at,
+        actor,
+        kind,
+        result: result === 'refused' ? 'failed' : result,
+        message,
+      }),
+    );
   const running = run && isUnfinished(run);
   const history = running
     ? [

@@ -28,6 +28,8 @@ export interface Rollout extends RolloutView {
   /** Run even what is already deployed, from its first step. */
   readonly force: boolean;
   readonly hooks: boolean;
+  /** For a rollback that is tried again: the keys of the targets that earlier tries finished. */
+  readonly finished?: readonly string[];
   /** Only these of the environment's clusters. */
   readonly clusters?: readonly string[];
   /** The reason for which it passes holds, windows, `after` and `dependsOn`. */

@@ -57,7 +57,7 @@ async function followed(kind, define, { files = {}, timeout = '60s', live = defi
     ...options,
   });
   const objects = (make) => [make(shop)].flat().map((it) => placed(it, shop.id));
-  const environments = { staging: { clusters: ['staging'] } };
+  const environments = { staging: { clusters: ['staging'], commands: { override: 'maintain' } } };
   const apps = objects(define).flatMap(({ kind: its }) =>
     its === 'Application' ? [{ name: shop.id, timeout }] : [],
   );
@@ -116,6 +116,15 @@ describe.concurrent.each(FORGES)('following Argo CD on %s', (kind) => {
     controllers.forget(shop.repo);
   });
 
+  it('passes the revert of a commit whose migration failed, which leaves nothing to sync', async () => {
+    const shop = await followed(kind, application);
+    const bad = await shop.land({ ...version(2), ...migration('fail') });
+    expect((await shop.finished(bad.commit, STAGING)).state).toBe('failure');
+    const revert = await shop.land({ ...version(1), 'shop/migrate.yaml': null });
+    expect(await shop.finished(revert.commit, STAGING)).toMatchObject({ state: 'success' });
+    controllers.forget(shop.repo);
+  });
+
   it('makes a hold block the merges that would deploy there, and only those', async () => {
     const shop = await followed(kind, application);
     const early = await shop.propose(version(2));
@@ -128,6 +137,13 @@ describe.concurrent.each(FORGES)('following Argo CD on %s', (kind) => {
     );
     expect((await shop.repo.merge(early.number)).merged).toBe(false);
     expect((await shop.propose({ 'README.md': 'Words.' })).plan.state).toBe('success');
+    const fix = await shop.propose(web('2'));
+    expect(await shop.say(fix.number, 'author', `/sync staging ${shop.id} --override cards fail`)).toContain(
+      'maintain',
+    );
+    await shop.say(fix.number, 'maintainer', `/sync staging ${shop.id} --override cards fail`);
+    await shop.finished(fix.head, 'wavegate/plan', ({ state }) => state === 'success');
+    expect((await shop.repo.merge(early.number)).merged).toBe(false);
     await shop.command('/release staging');
     await shop.finished(early.head, 'wavegate/plan', ({ state }) => state === 'success');
     controllers.forget(shop.repo);

@@ -86,6 +86,26 @@ describe.concurrent.each(FORGES)('previews on %s', (kind) => {
     expect(await shop.say(number, 'author', '/sync review')).toContain("is not this preview's own");
   });
 
+  it('follow pushes and are removed though an app renders their Namespace', async () => {
+    const shop = await withPreviews(kind);
+    const { number, branch } = await shop.propose(version(2));
+    await shop.say(number, 'author', '/sync review');
+    const chart = (name) => ({
+      'shop/Chart.yaml': yaml({ apiVersion: 'v2', name: 'shop', version: '1.0.0' }),
+      'shop/templates/all.yaml': yaml(
+        object('v1', 'Namespace', 'OWN'),
+        claim('data'),
+        configMap('shop', { version: name }),
+      ).replace('OWN', '{{ .Release.Namespace }}'),
+    });
+    for (const name of ['3', '4']) {
+      await shop.repo.commit(branch, chart(name));
+      await shop.runs(number, name);
+    }
+    await shop.repo.close(number);
+    await shop.isRemoved(number);
+  });
+
   it('end with their time to live', async () => {
     const shop = await withPreviews(kind, { ttl: '5s' });
     const { number } = await shop.propose(version(2));

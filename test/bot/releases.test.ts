@@ -58,11 +58,72 @@ describe.concurrent.each(FORGES)('promotion on %s', (kind) => {
     expect(await imageIn(shop, 'production')).toBe('web:v1');
   });
 
+  it('knows an app by its images where each environment has another name for it', async () => {
+    const apps = ['staging', 'production'].map((name, index) => ({
+      ...CHART.apps[0],
+      name: ['blue', 'green'][index],
+      path: 'shop',
+      environments: [name],
+    }));
+    const shop = await rig.newRepo(kind, { ...CHART, apps, environments: promoted() });
+    await shop.start('staging', 'production');
+    expect((await shop.finished((await shop.land(tag('production', 'v2'))).commit, PRODUCTION)).state).toBe(
+      'cancelled',
+    );
+    await shop.land(tag('staging', 'v2'));
+    await eventually(async () => (await imageIn(shop, 'production')) === 'web:v2', 'the promotion');
+  });
+
   it('leaves images alone with promoteImages: false', async () => {
     const shop = await rig.newRepo(kind, { ...CHART, environments: promoted({ promoteImages: false }) });
     await shop.start('staging', 'production');
     const { commit } = await shop.land(tag('production', 'v1-production'));
     expect((await shop.finished(commit, PRODUCTION)).state).toBe('success');
+  });
+
+  it('keeps out a tag that failed in staging, though staging pulls it from another registry', async () => {
+    const web = (name) => ({
+      'shop/web.yaml': yaml(deployment('web', name, {}, {}, { progressDeadlineSeconds: 4 })),
+    });
+    const shop = await rig.newRepo(kind, {
+      environments: promoted(),
+      apps: [
+        { name: 'shop', overrides: { staging: { kustomize: { images: ['web=staging.example.test/web'] } } } },
+      ],
+      files: { ...web('1'), 'shop/kustomization.yaml': yaml({ resources: ['web.yaml'] }) },
+    });
+    await shop.start('staging', 'production');
+    const { commit } = await shop.land(web('missing'));
+    expect((await shop.finished(commit, PRODUCTION)).title).toContain('Not promoted');
+    expect(await imageIn(shop, 'production')).toBe('web:1');
+  });
+
+  it.each(['products-{env}', 'shop-{cluster}'])('knows %s for one app in both environments', async (name) => {
+    const shop = await rig.newRepo(kind, {
+      environments: { production: null, prod: promoted().production },
+      apps: [{ name, path: 'shop' }],
+    });
+    await shop.start('staging', 'prod');
+    const { commit } = await shop.land(migration('fail'));
+    expect((await shop.finished(commit, 'wavegate/prod')).title).toContain('Not promoted');
+    expect(shop.ran('prod')).toBe(0);
+  });
+
+  it('keeps out what fell over during its soak, and not what has nothing to do with that', async () => {
+    const shop = await rig.newRepo(kind, { ...CHART, environments: promoted() });
+    await shop.start('staging', 'production');
+    const soak = shop.config({ environments: promoted({ soak: '8s' }) });
+    const { commit } = await shop.land({ ...tag('staging', 'v2'), ...tag('production', 'v2'), ...soak });
+    await shop.finished(commit, STAGING);
+    await rig.plane.api('DELETE', deploymentPath(shop, 'staging'));
+    expect((await shop.finished(commit, PRODUCTION)).title).toContain('is Missing in staging after its soak');
+    expect(await imageIn(shop, 'production')).toBe('web:v1');
+    const extra = `{{ if .Values.extra }}\n${version(1)['shop/version.yaml']}{{ end }}\n`;
+    const own = await shop.land({
+      'shop/templates/extra.yaml': extra,
+      'shop/production.yaml': yaml({ tag: 'v1', extra: true }),
+    });
+    expect((await shop.finished(own.commit, PRODUCTION)).state).toBe('success');
   });
 
   it('promotes a database although the app that depends on it has failed', async () => {
@@ -206,6 +267,26 @@ describe.concurrent.each(FORGES)('a freeze on %s', (kind) => {
     expect(await shop.live('staging', 'pay')).toBe('1');
     expect(await shop.say(fix.number, 'maintainer', '/confirm')).toContain('succeeded');
     expect(await shop.live('staging', 'pay')).toBe('3');
+  });
+
+  it('forgets an override that was called off, or whose merges have shipped since', async () => {
+    const shop = await rig.newRepo(kind, two());
+    await shop.start('staging');
+    await shop.command('/hold staging year end');
+    await shop.land(version(2));
+    const { commit } = await shop.land(migration('ok'));
+    await shop.finished(commit, STAGING);
+    const ask = async () =>
+      expect(await shop.command('/sync staging shop --override cards fail')).toContain('/confirm');
+    await ask();
+    expect(await shop.command('/cancel')).toContain('Called off the override');
+    expect(await shop.command('/confirm staging')).toContain('⛔');
+    await ask();
+    await shop.command('/release staging');
+    await shop.finished(commit, STAGING, ({ state }) => state === 'success');
+    await shop.command('/teardown staging pay');
+    await shop.command('/confirm staging');
+    expect([shop.ran('staging'), await shop.live('staging', 'pay')]).toEqual([1, null]);
   });
 
   it('passes a window, after and dependsOn', async () => {

@@ -4,6 +4,8 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterAll, describe, expect, it } from 'vitest';
 import { wipeRedis } from '../../chaos/faults.ts';
+import { emptyRecord } from '../../src/state/record.ts';
+import { fromRecord } from '../../src/status/from-record.ts';
 import { runCli } from '../lab/cli.ts';
 import { mergeKubeconfigs } from '../lab/control-plane.ts';
 import { comesTrue, eventually } from '../lab/eventually.ts';
@@ -165,6 +167,15 @@ describe.concurrent('wavegate wait', () => {
       expect([code, stderr]).toEqual([1, expect.stringContaining('migrate')]);
   });
 
+  it('fails for a commit whose config is broken', async () => {
+    const shop = await rig.newRepo('github', { public: true });
+    await shop.start('staging');
+    const commit = await shop.repo.commit('main', shop.config({ apps: [{ name: 'shop', prnue: true }] }));
+    await shop.finished(commit, STAGING);
+    const [, { code, stderr }] = await wait(shop, commit);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('prnue')]);
+  });
+
   it("is not failed by another app's failure", async () => {
     const apps = [{ name: 'shop' }, { name: 'pay' }];
     const shop = await rig.newRepo('github', {
@@ -232,6 +243,13 @@ describe.concurrent('the API', () => {
   });
 });
 
+it('keeps the last release in view after many self-heals', () => {
+  const revision = (kind) => ({ kind, commit: 'a', result: 'succeeded', renderHash: 'h', pull: null });
+  const revisions: any = [...Array.from({ length: 10 }, () => revision('self-heal')), revision('sync')];
+  const owner: any = { repository: 'r', app: 'shop', environment: 'staging', cluster: 'staging' };
+  expect(fromRecord({ ...emptyRecord(owner), revisions }, '').result).toBe('succeeded');
+});
+
 it('survives a loss of Redis', async () => {
   const shop = await rig.newRepo('github', { files: web('1') });
   await shop.start('staging');
@@ -243,4 +261,17 @@ it('survives a loss of Redis', async () => {
     images: ['web:1'],
     hold: { reason: 'the audit' },
   });
+});
+
+it('waits for a new app whose webhook has yet to come', async () => {
+  const shop = await rig.newRepo('github');
+  await shop.start('staging');
+  shop.forge.deliverTo(`${rig.bot.url}/nowhere`);
+  await statusOf(shop);
+  const apps = [{ name: 'shop' }, { name: 'pay' }];
+  const commit = await shop.repo.commit('main', { ...shop.config({ apps }), ...version(1, 'pay') });
+  const ask = (more) =>
+    api(`arrival?repository=${shop.repo.name}&environment=staging&commit=${commit}${more}`);
+  const answers = await Promise.all([ask(''), ask('&app=pay')]);
+  expect(answers.map(({ body }) => body.state)).toEqual(['waiting', 'waiting']);
 });

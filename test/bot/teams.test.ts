@@ -6,7 +6,8 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { startControlPlane } from '../lab/control-plane.ts';
 import { comesTrue, eventually } from '../lab/eventually.ts';
 import { listen } from '../lab/ports.ts';
-import { FORGES, migration, useBot, version } from '../support/bots.ts';
+import { FORGES, migration, useBot, version, yaml } from '../support/bots.ts';
+import { deployment } from '../support/objects.ts';
 
 const STAGING = 'wavegate/staging';
 const notices: any[] = [];
@@ -86,6 +87,63 @@ describe.concurrent.each(FORGES)('teams on %s', (kind) => {
     await shop.say(number, 'maintainer', '/sync staging');
     await shop.command('/rollback staging --cluster eu');
     expect(await versions()).toEqual(['1', '2']);
+  });
+
+  /** A version that gets healthy only where the ConfigMap of its name exists. */
+  const needing = (name) => ({
+    ...version(name),
+    'shop/web.yaml': yaml(
+      deployment('web', name, {}, { envFrom: [{ configMapRef: { name } }] }, { progressDeadlineSeconds: 4 }),
+    ),
+  });
+  const provide = (shop, plane, name) =>
+    plane.api('POST', shop.path('staging', 'configmaps'), { metadata: { name } });
+  const onBoth = async (shop) => [
+    await shop.live('staging'),
+    (await second.api('GET', shop.path('staging', 'configmaps', 'shop'))).body.data.version,
+  ];
+  const twoClusters = (more = {}) => ({
+    environments: { staging: { clusters: ['eu', 'us'], onMerge: 'sync', ...more } },
+  });
+
+  it('retry a rollback only on the cluster where it failed', async () => {
+    const shop = await rig.newRepo(kind, twoClusters());
+    await shop.start('staging');
+    for (const name of ['two', 'three']) {
+      for (const plane of [rig.plane, second]) await provide(shop, plane, name);
+      await shop.finished(await shop.repo.commit('main', needing(name)), STAGING);
+    }
+    await second.api('DELETE', shop.path('staging', 'configmaps', 'two'));
+    expect(await shop.command('/rollback staging')).toContain('failed');
+    await provide(shop, second, 'two');
+    await shop.command('/retry staging');
+    expect(await onBoth(shop)).toEqual(['two', 'two']);
+  });
+
+  it('learn which cluster keeps a release that was rolled back on another', async () => {
+    const shop = await rig.newRepo(kind, twoClusters({ onFailure: 'rollback' }));
+    await shop.start('staging');
+    await second.api('POST', shop.path('staging', 'resourcequotas'), {
+      metadata: { name: 'none' },
+      spec: { hard: { pods: '0' } },
+    });
+    const web = deployment('web', '2', {}, {}, { progressDeadlineSeconds: 4 });
+    const { commit } = await shop.land({ ...version(2), 'shop/web.yaml': yaml(web) });
+    expect((await shop.finished(commit, STAGING)).title).toContain('where it passed: shop on eu');
+    expect(await onBoth(shop)).toEqual(['2', '1']);
+  });
+
+  it('learn that a pinned app was left out of a merge that deployed another', async () => {
+    const shop = await rig.newRepo(kind, { files, apps });
+    await shop.start('staging');
+    await shop.finished((await shop.land(version(2))).commit, STAGING);
+    await shop.command('/rollback staging');
+    expect((await shop.finished((await shop.land(version(2, 'pay'))).commit, STAGING)).state).toBe('success');
+    const both = await shop.land({ ...version(3), ...version(3, 'pay') });
+    expect((await shop.finished(both.commit, STAGING)).state).toBe('cancelled');
+    await eventually(async () =>
+      (await shop.botComments(both.number)).some(({ body }) => body.includes('Not deployed: shop')),
+    );
   });
 
   it("are not failed by another team's old failure, and hear only of their own apps", async () => {

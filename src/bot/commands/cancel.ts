@@ -5,6 +5,7 @@ import { killHooks } from '../../sync/hooks/previous-run.ts';
 import { haltRollouts } from '../rollout/queue.ts';
 import { assertWhole, readEnvironment } from '../state.ts';
 import { awaitingConfirmation } from './confirm.ts';
+import { endOverride, pendingOverride } from './override.ts';
 import { authoriseApps } from './owners.ts';
 import { authorise, chooseEnvironment, Refused, type Request } from './request.ts';
 
@@ -15,7 +16,8 @@ export async function cancel(
   const { bot, repo, actor } = request;
   const open = await bot.store.rollouts.open(repo.ref);
   const asking = (await awaitingConfirmation(request)).filter(({ kind }) => kind === 'teardown');
-  const busy = [...open, ...asking].map((it) => it.environment);
+  const pending = await pendingOverride(request);
+  const busy = [...open, ...asking, ...(pending ? [pending] : [])].map((it) => it.environment);
   if (busy.length === 0 && command.environment === null && !command.kill)
     throw new Refused('Nothing is running.');
   const environment = chooseEnvironment(request, command.environment, busy);
@@ -39,6 +41,8 @@ export async function cancel(
   const halted = await haltRollouts(bot, repo.ref, halt, (it) => it.environment === name);
   const teardown = asking.find((it) => it.environment === name);
   if (teardown) await bot.store.rollouts.halt(teardown.id, halt);
+  const override = pending?.environment === name ? pending : null;
+  if (override) await endOverride(request, override);
   const killed: string[] = [];
   const states = command.kill ? await readEnvironment(bot, repo, environment) : [];
   for (const { cluster, records } of states.filter(({ error }) => !error)) {
@@ -46,12 +50,14 @@ export async function cancel(
     for (const { run } of records) killed.push(...(await killHooks(access.cluster, run)).map(describe));
   }
   assertWhole(states);
-  if (halted.length + killed.length === 0 && !teardown) throw new Refused(`Nothing is running in ${name}.`);
+  if (halted.length + killed.length === 0 && !teardown && !override)
+    throw new Refused(`Nothing is running in ${name}.`);
   return {
     type: 'cancelled',
     environment: name,
     rollouts: halted.length,
     killed: command.kill ? killed : null,
     teardown: teardown ? (teardown.apps ?? []) : null,
+    ...(override && { override: override.draft.apps ?? [] }),
   };
 }

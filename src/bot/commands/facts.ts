@@ -4,15 +4,15 @@ import type { Environment } from '../../config/repo-config.ts';
 import type { PullRequest } from '../../forge/forge.ts';
 import { PLAN_CHECK } from '../../forge/forge.ts';
 import type { Command } from '../../policy/command-words.ts';
+import { hasRole } from '../../policy/permissions.ts';
 import { holdOn } from '../../state/record.ts';
 import { reviewId, type Shown, type StoredReview } from '../../store/reviews.ts';
 import type { Rollout } from '../../store/rollouts.ts';
 import { approvalsOf } from '../review/pull.ts';
 import { ownTargets } from '../rollout/targets.ts';
 import { readEnvironment } from '../state.ts';
-import { authoriseOverride } from './override.ts';
 import { authoriseSync } from './owners.ts';
-import { chooseApps, chooseClusters, type DeployFacts, Refused, type Request } from './request.ts';
+import { chooseApps, chooseClusters, type DeployFacts, Forbidden, Refused, type Request } from './request.ts';
 
 /** The plan that the comment's author could see. Refuses if the pull request has moved on from it. */
 export async function planSeen(
@@ -112,4 +112,11 @@ export async function scopeOfSync(
     ...chooseClusters(request, environment, command.clusters),
     ...(override !== undefined && { override }),
   };
+}
+
+export function authoriseOverride({ role }: Request, { name, commands }: Environment): void {
+  if (!commands.override)
+    throw new Forbidden(`Nobody may override in ${name}: its commands.override is not set.`);
+  if (!hasRole(role, commands.override))
+    throw new Forbidden(`An override in ${name} needs the ${commands.override} role, and yours is ${role}.`);
 }

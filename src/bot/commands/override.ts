@@ -1,10 +1,19 @@
+import { unique } from '../../common/collections.ts';
+import { traitsOf } from '../../config/appliers.ts';
+import { reviewId } from '../../store/reviews.ts';
+import { passMark } from '../review/gates.ts';
+import { authoriseOverride, planSeen } from './facts.ts';
+
 // `/sync --override`: the hotfix in a freeze.
 
 import { listOf } from '../../common/words.ts';
 import type { Environment } from '../../config/repo-config.ts';
+import type { PullRequest } from '../../forge/forge.ts';
 import { stateKey } from '../../forge/forge.ts';
-import { hasRole } from '../../policy/permissions.ts';
+import type { Command } from '../../policy/command-words.ts';
+import { hasStartedStep } from '../../progress/run-progress.ts';
 import type { CarriedMerge, CommandResult } from '../../report/command-reply.ts';
+import type { Rollout } from '../../store/rollouts.ts';
 import type { PendingOverride } from '../../store/store.ts';
 import { timeOf } from '../bot.ts';
 import { notify } from '../notify.ts';
@@ -14,18 +23,11 @@ import type { Behind } from './carried.ts';
 import { mergesFor, targetsBehind } from './carried.ts';
 import { authoriseApps } from './owners.ts';
 import type { Request } from './request.ts';
-import { answeringRolloutId, answerWithRollout, authorise, Forbidden, Refused } from './request.ts';
+import { answeringRolloutId, answerWithRollout, authorise, Refused } from './request.ts';
 export type SyncDraft = NonNullable<PendingOverride['draft']>;
 
 function keyOfPending({ repo, origin: { thread }, actor }: Request): string {
   return `${stateKey(repo.ref)} ${thread ? `${thread.kind} ${thread.number}` : actor.id}`;
-}
-
-export function authoriseOverride({ role }: Request, { name, commands }: Environment): void {
-  if (!commands.override)
-    throw new Forbidden(`Nobody may override in ${name}: its commands.override is not set.`);
-  if (!hasRole(role, commands.override))
-    throw new Forbidden(`An override in ${name} needs the ${commands.override} role, and yours is ${role}.`);
 }
 
 async function startOverride(
@@ -47,6 +49,42 @@ async function startOverride(
     time: timeOf(bot),
   });
   return result;
+}
+
+/** Argo CD and Flux deploy what is merged, so for their apps an override lets the merge through. Null for other apps. */
+export async function overrideMergeBlock(
+  request: Request,
+  environment: Environment,
+  pull: PullRequest,
+  command: Extract<Command, { name: 'sync' }>,
+): Promise<CommandResult | null> {
+  const { bot, repo, actor } = request;
+  const [{ name }, { number, head }] = [environment, pull];
+  const stored =
+    command.override === undefined ? null : await bot.store.reviews.get(reviewId(repo.ref, number));
+  const external = (stored?.review.targets ?? []).filter(
+    (it) => it.environment === name && traitsOf(it).external,
+  );
+  const apps = unique(external.map(({ app }) => app)).filter((app) =>
+    command.apps.includes(app.toLowerCase()),
+  );
+  if (apps.length === 0 || apps.length < command.apps.length) return null;
+  authoriseOverride(request, environment);
+  await authoriseApps(request, environment, apps);
+  await planSeen(request, pull);
+  for (const app of apps) await bot.store.marks.put(passMark(repo, head, name, app), {});
+  await bot.store.jobs.add({ type: 'review', repo: repo.ref, number }, bot.delivery);
+  await notify(bot, repo.ref, {
+    event: 'override',
+    repository: repo.ref.name,
+    environment: name,
+    commit: head,
+    apps,
+    summary: `${actor.login} lets pull request ${number} merge past the hold for ${listOf(apps, 5)}: ${command.override}`,
+    url: null,
+    time: timeOf(bot),
+  });
+  return { type: 'passes', environment: name, apps };
 }
 
 /** Queues a `/sync`. An override that would carry other merges than the fix lists them first. */
@@ -87,15 +125,40 @@ export async function startSync(
     : startOverride(request, environment, draft);
 }
 
+/** The override that waits in this conversation. It lapses once one of its apps has run, or a deletion has been asked about here. */
+export async function pendingOverride(
+  request: Request,
+): Promise<(PendingOverride & { draft: SyncDraft }) | null> {
+  const { bot, repo, origin, actor } = request;
+  const pending = await bot.store.overrides.get(keyOfPending(request));
+  if (!pending?.draft || pending.at > origin.writtenAt) return null;
+  const { draft, environment, at } = pending;
+  const isHere = ({ reply, actor: starter }: Rollout): boolean =>
+    reply
+      ? reply.thread.kind === origin.thread?.kind && reply.thread.number === origin.thread.number
+      : starter === actor.login;
+  const overtakes = (later: Rollout): boolean =>
+    later.runs.some(
+      (run) =>
+        (later.environment === environment &&
+          later.kind !== 'self-heal' &&
+          draft.apps?.includes(run.app) &&
+          hasStartedStep(run)) ||
+        (run.outcome?.failure?.reason === 'needs-confirmation' && isHere(later)),
+    );
+  const since = (await bot.store.rollouts.recent(repo.ref)).filter((it) => Date.parse(it.createdAt) > at);
+  return since.some(overtakes) ? null : { ...pending, draft };
+}
+
+export async function endOverride(request: Request, pending: PendingOverride): Promise<void> {
+  await request.bot.store.overrides.put(keyOfPending(request), { ...pending, draft: null });
+}
+
 /** Null unless this conversation had been shown an override's merges when the `/confirm` was written. */
 export async function confirmOverride(request: Request, typed: string | null): Promise<CommandResult | null> {
-  const { bot, repo, origin, pull } = request;
-  const pending = await bot.store.overrides.get(keyOfPending(request));
-  if (
-    !pending?.draft ||
-    pending.at > origin.writtenAt ||
-    (typed ?? pending.environment.toLowerCase()) !== pending.environment.toLowerCase()
-  )
+  const { repo, pull } = request;
+  const pending = await pendingOverride(request);
+  if (!pending || (typed ?? pending.environment.toLowerCase()) !== pending.environment.toLowerCase())
     return null;
   const { draft } = pending;
   const environment = environmentOf(repo, pending.environment);
@@ -105,6 +168,6 @@ export async function confirmOverride(request: Request, typed: string | null): P
   if (draft.preMerge && (pull?.state !== 'open' || pull.head !== draft.commit))
     throw new Refused('The pull request has moved on since that override was asked for. Ask for it again.');
   const result = await startOverride(request, environment, draft);
-  await bot.store.overrides.put(keyOfPending(request), { ...pending, draft: null });
+  await endOverride(request, pending);
   return result;
 }

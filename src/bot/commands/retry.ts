@@ -1,5 +1,6 @@
 import { unique } from '../../common/collections.ts';
 import { shortCommit } from '../../common/plain-text.ts';
+import { targetKey } from '../../config/app.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { Command } from '../../policy/command.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
@@ -8,8 +9,7 @@ import { ROLLOUT_KINDS } from '../../state/kinds.ts';
 import type { Rollout } from '../../store/rollouts.ts';
 import { whyRefused } from '../rollout/refusal.ts';
 import { clearedBeforeMerge } from './before-merge.ts';
-import { landedFacts, refuseIfHeld } from './facts.ts';
-import { authoriseOverride } from './override.ts';
+import { authoriseOverride, landedFacts, refuseIfHeld } from './facts.ts';
 import { authoriseApps } from './owners.ts';
 import { answerWithRollout, authorise, chooseEnvironment, Refused, type Request } from './request.ts';
 
@@ -81,6 +81,7 @@ export function again(request: Request, environment: Environment, old: Rollout):
   const left = old.runs.filter(({ outcome }) => outcome?.result !== 'succeeded').map(({ app }) => app);
   // A sync skips what is deployed by itself. A rollback would go a second step back for the apps that it finished.
   const apps = ROLLOUT_KINDS[kind].goesForward || left.length === 0 ? old.apps : unique(left);
+  const done = old.runs.filter(({ outcome }) => outcome?.result === 'succeeded').map(targetKey);
   return answerWithRollout(request, environment, {
     kind,
     commit,
@@ -92,6 +93,7 @@ export function again(request: Request, environment: Environment, old: Rollout):
     apps,
     clusters,
     override,
+    ...(kind === 'rollback' && { finished: [...(old.finished ?? []), ...done] }),
   });
 }
 

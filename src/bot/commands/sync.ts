@@ -12,8 +12,8 @@ import { pushedAt, reviewedPlans } from '../landed.ts';
 import { ownTargets } from '../rollout/targets.ts';
 import { branchAt, siteOf } from '../status/refresh.ts';
 import { beforeMerge, syncPreview } from './before-merge.ts';
-import { landedFacts, refuseIfHeld, scopeOfSync, tipOf } from './facts.ts';
-import { authoriseOverride, startSync } from './override.ts';
+import { authoriseOverride, landedFacts, refuseIfHeld, scopeOfSync, tipOf } from './facts.ts';
+import { overrideMergeBlock, startSync } from './override.ts';
 import { authoriseApps } from './owners.ts';
 import {
   authorise,
@@ -118,6 +118,8 @@ export async function sync(
   await authorise(request, environment.commands, 'operate');
   needsProject(request);
   if (environment.preview) return syncPreview(request, environment, command);
+  const passed = pull && open && (await overrideMergeBlock(request, environment, pull, command));
+  if (passed) return passed;
   if (pull && pull.state !== 'merged') return beforeMerge(request, environment, pull, command);
   const commit = await landedCommit(request, environment);
   const landed = pull ?? (await repo.api.pullRequestOf(commit));

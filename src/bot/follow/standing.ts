@@ -98,7 +98,11 @@ export async function standingWith(
     : tried || (await has(reading.applied));
   if (!isInPlace || (redefined && !reading.current)) return unseen();
   // Nothing differs from this commit, but the sync that brought it there broke off, as at a failed PostSync hook.
-  if (!tried && attempt?.state === 'failed')
+  // One that never left PreSync brought nothing.
+  const wroteNothing =
+    reading.written.length > 0 &&
+    reading.written.every(({ phase }) => phase === 'PreSync' || phase === 'SyncFail');
+  if (!tried && attempt?.state === 'failed' && !wroteNothing)
     return say('failed', `${tool}'s last sync failed: ${attempt.message}`);
   return say(attempt?.state === 'running' ? 'running' : 'settling', `${tool} has applied it.`, tried);
 }

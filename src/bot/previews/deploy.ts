@@ -100,12 +100,16 @@ async function admitOn(
       },
     }));
     await register(bot, repo, name);
+    // Under its own manager, or an app that renders the Namespace would take the mark off as a leftover.
     for (const namespace of missing)
-      await cluster.create({
-        apiVersion: 'v1',
-        kind: 'Namespace',
-        metadata: { name: namespace, annotations: { [PREVIEW_MARK]: mark } },
-      });
+      await cluster.create(
+        {
+          apiVersion: 'v1',
+          kind: 'Namespace',
+          metadata: { name: namespace, annotations: { [PREVIEW_MARK]: mark } },
+        },
+        { manager: 'wavegate-preview' },
+      );
   };
 }
 

@@ -20,7 +20,11 @@ import { promotionJudge, promotionOf } from '../rollout/gates/promotion.ts';
 import { ownTargets, rolloutTargetOf } from '../rollout/targets.ts';
 import { holdOf, isAuthorised, readEnvironment, recordIfReadable } from '../state.ts';
 
-type Planned = Pick<Review, 'targets' | 'environments'>;
+type Planned = Pick<Review, 'targets' | 'environments' | 'head'>;
+
+/** Marks a pull request's head that an override lets merge past the hold on an app. */
+export const passMark = (repo: Repo, head: string | null, environment: string, app: string): string =>
+  `pass ${stateKey(repo.ref)} ${head} ${environment} ${app}`;
 
 /** From the cluster, or from the last status if that cannot be read. */
 async function holdFor(
@@ -41,7 +45,7 @@ export async function holdsAndPins(
   bot: Bot,
   repo: Repo,
   branch: string,
-  { targets, environments }: Planned,
+  { targets, environments, head }: Planned,
 ): Promise<{ notes: ReviewNote[]; risks: Risk[] }> {
   const read = memo((place: string) => {
     const [environment = '', cluster = ''] = place.split(' ');
@@ -64,13 +68,21 @@ export async function holdsAndPins(
     };
     for (const kind of ['pinned', 'held'] as const)
       if (marked[kind].length > 0) notes.push({ kind, environment: name, names: marked[kind] });
-    const blocked = held.filter((it) => traitsOf(it).external && it.status !== 'unchanged');
+    const external = held.filter((it) => traitsOf(it).external && it.status !== 'unchanged');
+    const passes = await Promise.all(
+      external.map(({ app }) => bot.store.marks.get(passMark(repo, head, name, app))),
+    );
+    const blocked = external.filter((_, index) => !passes[index]);
     const hold = holds[here.findIndex((it) => blocked.includes(it))];
     if (!hold) continue;
     const finding = {
       title: `${name} is on hold`,
       message: `Argo CD or Flux would deploy this to ${listOf(unique(blocked.map(({ app }) => app)), 5)} in ${name}, which ${hold.by} has held: ${hold.reason}`,
-      fix: `Wait for /release ${name}.`,
+      fix: `Wait for /release ${name}. For a hotfix, comment /sync ${name} ${unique(
+        blocked.map(({ app }) => app),
+      )
+        .slice(0, 5)
+        .join(' ')} --override REASON.`,
       place: null,
     };
     risks.push(...assessFailure('environment-held', finding, repo.authority.rules));

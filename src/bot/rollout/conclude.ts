@@ -1,6 +1,7 @@
 import { unique } from '../../common/collections.ts';
 import { shortCommit } from '../../common/plain-text.ts';
 import { listOf, plural } from '../../common/words.ts';
+import { targetKey } from '../../config/app.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { RunProgress } from '../../progress/run-progress.ts';
 import { onlyAsks } from '../../report/rollout/deletion-prompt.ts';
@@ -151,6 +152,19 @@ function concludeOwn(rollout: Rollout, settings: Environment, skips: Skips, halt
   const stopped = ended('cancelled').filter(({ outcome }) => outcome?.failure);
   if (stopped.length > 0 && !skipFor(skips, 'superseded')) return withheld(rollout, settings, stopped);
   if (skipFor(skips, 'superseded') || ended('succeeded').length === 0) return idle(rollout, skips);
+  const left = runs.filter(
+    (run) =>
+      run.outcome?.result === 'skipped' &&
+      targetKey(run) in rollout.reviewed &&
+      skips.some(({ app, reason }) => app === run.app && reason === 'pinned'),
+  );
+  if (left.length > 0)
+    return {
+      state: 'cancelled',
+      summary: `Deployed ${appsOf(ended('succeeded'))}. Not deployed: ${appsOf(left)}, pinned until a /sync of a newer commit, or /release.`,
+      next: [`/sync ${environment}`, `/release ${environment}`],
+      unsettled: true,
+    };
   const at = ROLLOUT_KINDS[kind].goesForward ? ` at ${shortCommit(rollout.commit)}` : '';
   const to = rollout.to ? ` to ${shortCommit(rollout.to)}` : '';
   return {

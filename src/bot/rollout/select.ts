@@ -169,6 +169,7 @@ async function fromRecords(scope: Scope): Promise<Selection> {
   const records = scope.states.flatMap((state) => state.records);
   const names = new Set(records.filter(({ renamedTo }) => !renamedTo).map(({ owner }) => owner.app));
   for (const record of records.filter((it) => isChosen(it) && isOnChosen(scope.rollout, it.owner))) {
+    if (scope.rollout.finished?.includes(targetKey(record.owner))) continue;
     const to = destination(scope, record);
     if (typeof to === 'string') notes.push(to);
     if (!to || typeof to === 'string') continue;

@@ -47,8 +47,15 @@ export async function undoFailures(
   const healthy = records.flatMap((record) => lastHealthyOnBranch(record) ?? []);
   if (rollback?.endedAt) {
     const restored = healthy.filter(({ request }) => request.startsWith(`${rollback.id}/`));
+    const ahead = rollout.runs
+      .filter(({ app, outcome }) => apps.includes(app) && outcome?.result === 'succeeded')
+      .map(({ app, cluster }) => `${app} on ${cluster}`);
+    const stays =
+      ahead.length > 0
+        ? ` Still at ${shortCommit(rollout.commit)}, where it passed: ${listOf(ahead, 5)}.`
+        : '';
     return {
-      report: reportOf(rollback, unique(restored.flatMap((it) => it.commit ?? []))),
+      report: reportOf(rollback, unique(restored.flatMap((it) => it.commit ?? []))) + stays,
       pinned: restored.length > 0,
     };
   }

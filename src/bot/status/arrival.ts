@@ -1,9 +1,13 @@
 import { messageOf } from '../../common/errors.ts';
+import { idOf, keyOfTarget, targetKey } from '../../config/app.ts';
+import { isOwn } from '../../deploy/plan-target.ts';
 import type { Arrival } from '../../status/arrival.ts';
 import { judgeArrival } from '../../status/arrival.ts';
 import { selectStatuses } from '../../status/read.ts';
+import { deploysTo } from '../../status/site.ts';
+import { notDeployed } from '../../status/status.ts';
 import type { JobOf } from '../../store/jobs.ts';
-import type { Bot } from '../bot.ts';
+import { type Bot, timeOf } from '../bot.ts';
 import { branchAt, openQuietly } from './refresh.ts';
 import { viewStatus } from './view.ts';
 
@@ -24,9 +28,14 @@ async function arrivalFor(
   );
   const targets = await viewStatus(bot, ref, PATIENCE_MS, true);
   if (!targets) return { state: 'waiting', message: 'The clusters have not been read yet.' };
+  // The reading may be older than the commit, and so lack an app that this adds.
+  const read = new Set(targets.map(targetKey));
+  const added = branch.catalog.targets
+    .filter((it) => isOwn(it) && deploysTo(branch, it) && !read.has(keyOfTarget(it)))
+    .map((it) => notDeployed(idOf(it), 'wavegate', timeOf(bot)));
   return judgeArrival(
     { git: repo.mirror, branch, commit, named: app !== undefined },
-    selectStatuses(targets, { environment, app }),
+    selectStatuses([...targets, ...added], { environment, app }),
   );
 }
 

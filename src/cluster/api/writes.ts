@@ -15,12 +15,12 @@ export interface Operation extends Pick<Call, 'method' | 'body' | 'once'> {
 function write(
   method: Call['method'],
   body: Json,
-  { dryRun, strict = true }: WriteOptions,
+  { dryRun, strict = true, manager = FIELD_MANAGER }: WriteOptions,
   extra: Query = {},
 ): Operation {
   const fieldValidation = strict ? 'Strict' : 'Ignore';
   const query = {
-    fieldManager: FIELD_MANAGER,
+    fieldManager: manager,
     fieldValidation,
     dryRun: dryRun ? 'All' : undefined,
     ...extra,
@@ -48,7 +48,6 @@ export function application(object: KubeObject, options: ApplyOptions): Operatio
     // An apply refuses unknown fields anyway. Strict would only have it parse the body again, for duplicate keys.
     fieldValidation: 'Ignore',
     force: options.force,
-    fieldManager: options.manager ?? FIELD_MANAGER,
   });
   const body = operation.body?.replace(
     UNSAFE_IN_YAML,

@@ -1,5 +1,3 @@
-import type { ClusterChange } from '../../risk/rules/apps/departures.ts';
-
 // Validates the objects that no plan holds: the config's CRDs and policies, and the roots of discovery.
 
 import type { ReferenceFiles } from '../../catalog/reference-files.ts';
@@ -15,7 +13,7 @@ import { buildPlan } from '../../plan/build.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Observation } from '../../risk/evidence.ts';
 import { findingOf, ruleOf } from '../../risk/rules/validity/refusals.ts';
-import type { ClusterValidation } from '../../validate/cluster-change.ts';
+import type { ClusterChange, ClusterValidation } from '../../validate/cluster-change.ts';
 import type { Refusal } from '../../validate/refusal.ts';
 import type { ReviewRequest } from '../request.ts';
 

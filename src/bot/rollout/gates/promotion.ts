@@ -5,7 +5,8 @@ import { formatDuration } from '../../../common/duration.ts';
 import { memo } from '../../../common/memo.ts';
 import { timeText } from '../../../common/time-text.ts';
 import type { Target } from '../../../config/app.ts';
-import { keyOfTarget, targetKey } from '../../../config/app.ts';
+import { idOf, keyOfTarget, targetKey } from '../../../config/app.ts';
+import { fillText } from '../../../config/placeholders.ts';
 import type { Environment } from '../../../config/repo-config.ts';
 import { isOwn } from '../../../deploy/plan-target.ts';
 import { changedFields, imagesIn, isSameImage, isSameRepository } from '../../../plan/entering.ts';
@@ -33,7 +34,12 @@ export interface Unproven {
   /** It only has to see the earlier environment's rollout end, however that goes. */
   readonly lenient?: boolean;
   readonly unreadable?: boolean;
+  /** It has had its soak, and this says how it is not healthy now. */
+  readonly unwell?: string;
 }
+
+/** What is Progressing after its soak may only be scaling, and is looked at again this soon. */
+const RECOVERY_POLL_MS = 15_000;
 
 interface Scope {
   readonly bot: Bot;
@@ -60,10 +66,21 @@ export function soakedAt(
 
 const renders = (hash: string) => (revision: Revision) => isRecordOf(revision.renderHash, hash);
 
-/** The same app in another environment, also where its name holds the environment's. */
+/** The same app in another environment, also where its name holds the environment's or the cluster's. */
 function twinsOf({ catalog, target }: RolloutTarget, environment: string): Target[] {
-  const names = [target.app.name, target.app.name.replace(target.environment ?? '', environment)];
-  return catalog.targets.filter((it) => it.environment === environment && names.includes(it.app.name));
+  const { name } = target.app;
+  const own = target.environment ?? '';
+  const isFrom = (pattern: string, it: Target): boolean => fillText(pattern, it) === it.app.name;
+  const patterns = catalog.config?.apps.map((it) => it.name).filter((it) => isFrom(it, target)) ?? [];
+  // Each place is tried, since `products-prod` holds `prod` twice.
+  const names = Array.from(name, (_, at) =>
+    name.startsWith(own, at) ? name.slice(0, at) + environment + name.slice(at + own.length) : name,
+  );
+  return catalog.targets.filter(
+    (it) =>
+      it.environment === environment &&
+      ([name, ...names].includes(it.app.name) || patterns.some((pattern) => isFrom(pattern, it))),
+  );
 }
 
 export function promotionJudge(
@@ -104,8 +121,13 @@ export function promotionJudge(
       proven && planOf(twin.record, proven),
       live && planOf(item.record, live),
     ]);
-    const unproven = plan && there && changedFields(there, plan, environment.promoteImages);
-    const entering = here && changedFields(here, await item.plan(), environment.promoteImages);
+    const coming = await item.plan();
+    // An image from a repository that only one of the two runs is not judged as an image, so it counts here.
+    const isJudged = (image: string): boolean =>
+      environment.promoteImages &&
+      [plan, coming].every((it) => it && imagesIn(it).some((other) => isSameRepository(image, other)));
+    const unproven = plan && there && changedFields(there, plan, isJudged);
+    const entering = here && changedFields(here, coming, isJudged);
     const lenient = Boolean(unproven && entering && ![...entering].some((field) => unproven.has(field)));
     return lenient && at !== null
       ? []
@@ -140,6 +162,42 @@ export function promotionJudge(
     });
   }
 
+  /** Whether what the twin runs now has something that would enter here. */
+  async function runsEntering(
+    item: RolloutTarget,
+    twin: RolloutTarget,
+    entering: readonly string[],
+  ): Promise<boolean> {
+    const [last] = deploymentsOf(twin.record);
+    if (last?.result !== 'succeeded') return false;
+    if (entering.some((image) => last.images?.some((other) => isSameImage(image, other)))) return true;
+    const plan = await twin.plan().catch(() => null);
+    if (!plan || !renders(plan.renderHash)(last)) return false;
+    const live = lastHealthyOnBranch(item.record);
+    const [there, here] = await Promise.all([
+      live?.commit && history.planAt(live.commit, idOf(twin.target), live.sources),
+      live && planOf(item.record, live),
+    ]);
+    if (!there || !here) return true;
+    const changed = changedFields(there, plan, () => false);
+    return [...changedFields(here, await item.plan(), () => false)].some((field) => changed.has(field));
+  }
+
+  /** A record says only that a run ended healthy. What fell over during its soak shows in the cluster alone. */
+  async function fallenOver(twin: RolloutTarget, name: string): Promise<Unproven[]> {
+    const status = (await statusesOf(name)).find((it) => targetKey(it) === keyOfTarget(twin.target));
+    if (!status || status.running || isWell(status.health)) return [];
+    return [
+      {
+        environment: name,
+        what: `this version of ${twin.target.app.name}`,
+        at: status.health === 'Progressing' ? bot.clock.now() + RECOVERY_POLL_MS : null,
+        due: false,
+        unwell: `${twin.target.app.name} is ${status.health} in ${name} after its soak`,
+      },
+    ];
+  }
+
   return async (item) => {
     const plan = environment.after.length > 0 ? await item.plan() : null;
     // What was healthy here may always come back.
@@ -155,14 +213,42 @@ export function promotionJudge(
     const found: Unproven[] = [];
     for (const name of environment.after) {
       const states = await statesOf(name);
-      for (const target of twinsOf(item, name)) {
+      const twins = twinsOf(item, name);
+      // An app that has another name there is known by its images. Any one that has run an image has proven it.
+      const unpaired = item.catalog.targets.filter(
+        (target) =>
+          twins.length === 0 &&
+          target.environment === name &&
+          twinsOf({ ...item, target }, environment.name).length === 0,
+      );
+      for (const image of entering) {
+        const verdicts: Unproven[][] = [];
+        for (const target of unpaired) {
+          const other = rolloutTargetOf({ ...scope, states }, item.catalog, target, item.commit);
+          const runs = await other.plan().then(imagesIn, () => []);
+          if (runs.some((it) => isSameRepository(image, it)))
+            verdicts.push(await images([image], other, name));
+        }
+        if (verdicts.every(({ length }) => length > 0))
+          found.push(
+            ...verdicts
+              .flat()
+              .toSorted((a, b) => Number(b.due) - Number(a.due))
+              .slice(0, 1),
+          );
+      }
+      for (const target of twins) {
         const twin = rolloutTargetOf({ ...scope, states }, item.catalog, target, item.commit, {
           pinsFor: () => pins,
         });
         if (twin.cluster?.error)
           return [{ environment: name, what: 'this', at: null, due: false, unreadable: true }];
-        if (isOwn(target)) found.push(...(await content(item, twin, name)));
-        if (entering.length > 0) found.push(...(await images(entering, twin, name)));
+        const lacking = [
+          ...(isOwn(target) ? await content(item, twin, name) : []),
+          ...(entering.length > 0 ? await images(entering, twin, name) : []),
+        ];
+        const hasSoaked = soakMs > 0 && lacking.length === 0 && (await runsEntering(item, twin, entering));
+        found.push(...(hasSoaked ? await fallenOver(twin, name) : lacking));
       }
     }
     return found;
@@ -189,7 +275,7 @@ export function promotionOf(
       state: 'blocked',
       message: blocked.unreadable
         ? `${blocked.environment} cannot be read, so it is unknown whether this was healthy there.`
-        : `Not promoted: ${blocked.what} has not been healthy in ${blocked.environment}.`,
+        : `Not promoted: ${blocked.unwell ?? `${blocked.what} has not been healthy in ${blocked.environment}`}.`,
     };
   const awaited = lacking.find(({ environment }) => isUnderWay(environment));
   if (awaited)
@@ -200,6 +286,7 @@ export function promotionOf(
     };
   const [latest] = found.toSorted((a, b) => (b.at ?? 0) - (a.at ?? 0));
   if (!latest?.at) return { state: 'ready' };
+  if (latest.unwell) return { state: 'waiting', until: latest.at, message: `Waiting: ${latest.unwell}.` };
   const message = `Soaking in ${latest.environment} for ${formatDuration(soakMs)}, until ${timeText(new Date(latest.at).toISOString())}.`;
   return { state: 'waiting', until: latest.at, message };
 }

@@ -63,7 +63,7 @@ function* check(context: AppsContext): Iterable<AppsFinding> {
   const added = head.members.filter(({ target }) => base.named(target.app.name).length === 0);
   for (const member of base.members) {
     const { app, cluster } = member.target;
-    if (!traitsOf(app).external || !app.discovery?.cascades) continue;
+    if (app.applier === 'wavegate' || !app.discovery?.cascades) continue;
     // An Application that only changes its destination is not deleted. A namesake that was there before is another's.
     const stays = (one: Member): boolean =>
       one.target.cluster === cluster || !(isPerCluster(member) || base.counterpart(one));

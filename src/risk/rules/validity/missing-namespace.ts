@@ -1,4 +1,3 @@
-import { traitsOf } from '../../../config/appliers.ts';
 import { isBuiltIn } from '../../../manifest/builtin-kinds.ts';
 import { stringAt } from '../../../manifest/json.ts';
 import { nameOf } from '../../phrases.ts';
@@ -44,7 +43,7 @@ export const missingNamespace: Rule = {
     fixedApp: { applier: 'flux' },
   },
   *check({ app, graph, neighbours }) {
-    if (!traitsOf(app).external || !app.discovery?.noNamespace) return;
+    if (app.applier === 'wavegate' || !app.discovery?.noNamespace) return;
     const { says, setting } = REFUSALS[app.applier];
     for (const resource of graph.resources.filter(
       ({ namespaceDefaulted, id }) => namespaceDefaulted && id.namespace !== null,
