@@ -33,7 +33,7 @@ export function configFiles(id: string, app: string, careful = false) {
       commands: { ...commands, beforeMerge: true },
       ...(careful && { onFailure: 'rollback', bake: '1s' }),
     },
-    production: { clusters: ['production'], commands, ...(careful && { after: ['staging'] }) },
+    production: { clusters: ['production'], commands, ...(careful && { after: ['staging'], soak: '1s' }) },
     review: { clusters: ['staging'], preview: { label: 'preview' } },
   };
   const overrides = { review: { namespace: `${id}-pr{pr}` } };
@@ -43,9 +43,12 @@ export function configFiles(id: string, app: string, careful = false) {
       path: 'shop',
       namespace: `${id}-{env}`,
       prune: true,
-      commands: { role: 'maintain' },
+      commands: { codeowners: true },
       overrides,
     },
   ];
-  return { '.wavegate.yml': JSON.stringify({ version: 1, environments, apps }) };
+  return {
+    CODEOWNERS: '/shop/ @maintainer\n',
+    '.wavegate.yml': JSON.stringify({ version: 1, environments, apps }),
+  };
 }

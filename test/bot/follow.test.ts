@@ -278,9 +278,7 @@ describe.concurrent('following Flux', () => {
     expect((await shop.finished(good.commit, STAGING)).state).toBe('success');
     expect((await shop.status()).flatMap(({ images }) => images)).toContain('api:two');
     const bad = await shop.land(release(shop, 'missing'));
-    expect(await shop.finished(bad.commit, STAGING)).toMatchObject({
-      state: 'failure',
-      title: expect.stringContaining('upgrade failed'),
-    });
+    const { state, title } = await shop.finished(bad.commit, STAGING);
+    expect(`${state}: ${title}`).toMatch(/^failure: .*upgrade failed/);
   });
 });

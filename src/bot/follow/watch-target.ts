@@ -1,3 +1,6 @@
+import { at } from '../../manifest/json.ts';
+import { idOfObject } from '../../status/objects.ts';
+
 // Turns what a controller reports of one target into the events of a run.
 
 import { ApiError } from '../../cluster/errors.ts';
@@ -73,6 +76,13 @@ async function look({ site }: Watch, located: Located, more: readonly ResourceId
     ...healthOf(reading, resources),
     explain: (redact: Redactor) => diagnose({ cluster, redact }, blocking, objectOf),
   };
+}
+
+/** An object that names no commit goes by its parent's, and the watch of it may lag behind the parent's. */
+async function isNewest(site: Site, { own, hub, object }: Located): Promise<boolean> {
+  if (own >= 0) return true;
+  const live = await (await site.reach(hub)).state.cluster.get(idOfObject(object));
+  return at(live, 'metadata', 'generation') === at(object, 'metadata', 'generation');
 }
 
 /** Gives a function that looks once more, and is true when the run has ended. */
@@ -161,7 +171,7 @@ export function watchTarget(
       waitingFor = `${located.kind.tool} has applied it, and it is ${health}. ${why}`.trim();
       if (health === 'Degraded' && located.reading.current)
         return fail('unhealthy', waitingFor, located, written);
-      if (isWell(health)) {
+      if (isWell(health) && (await isNewest(site, located))) {
         finishStep('succeeded');
         reporter.finish({
           result: 'succeeded',
