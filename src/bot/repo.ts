@@ -134,7 +134,9 @@ export async function openRepo(bot: Bot, given: RepoRef, freshness: Freshness = 
     branch === defaultBranch || authority.environments.some((it) => branchOf(it) === branch);
   const previews = memo((branch: string) => historyOf(mirror, workspace(branch)));
   const tipOf = (branch: string): Promise<string | null> => mirror.resolve(`refs/heads/${branch}`);
-  const fetchAgain = lazy(() => refresh(bot, ref, api, mirror, {}));
+  // A job can last long, so each commit that it newly hears of may be newer than its last fetch.
+  const fetchFor = memo((_commit: string) => refresh(bot, ref, api, mirror, {}));
+  const fetchAgain = lazy(() => fetchFor(''));
   const defaultTip = await tipOf(defaultBranch);
   const written = (defaultTip && (await previews(defaultBranch).validConfig(defaultTip))) || EMPTY_CONFIG;
   const { preview } = freshness;
@@ -147,17 +149,17 @@ export async function openRepo(bot: Bot, given: RepoRef, freshness: Freshness = 
   };
   async function isBefore(commit: string, other: string | null): Promise<boolean> {
     if (other === null || other === commit) return false;
-    const known = (await mirror.resolve(other)) ?? (await fetchAgain().then(() => mirror.resolve(other)));
+    const known = (await mirror.resolve(other)) ?? (await fetchFor(other).then(() => mirror.resolve(other)));
     return known !== null && mirror.isAncestor(commit, other);
   }
   async function isOnBranch(commit: string, branch: string): Promise<boolean> {
-    const fetched = fetchAgain();
-    await fetched.catch(() => {});
-    const tip = await tipOf(branch);
-    if (tip && (await mirror.resolve(commit)) && (await mirror.isAncestor(commit, tip))) return true;
+    const holds = async (): Promise<boolean> => {
+      const tip = await tipOf(branch);
+      return Boolean(tip && (await mirror.resolve(commit)) && (await mirror.isAncestor(commit, tip)));
+    };
+    await fetchAgain().catch(() => {});
     // Only a mirror that is up to date can say no.
-    await fetched;
-    return false;
+    return (await holds()) || fetchFor(commit).then(holds);
   }
   return {
     ref,

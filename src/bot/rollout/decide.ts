@@ -84,7 +84,9 @@ async function decideAutomatic(
   const donor = await donorOf(item, ({ pin }) => pin !== null);
   if (donor)
     return skip('pinned', `It takes objects from ${donor.owner.app}, which ${donor.pin?.by} has pinned.`);
-  const deployed = branchCommitOf(record);
+  // What a pull request had deployed stands for its merge, whose own rollout may be yet to come.
+  const pull = last?.pull && !record.claim ? await reconciliation.repo.api.pullRequest(last.pull) : null;
+  const deployed = (pull?.state === 'merged' && pull.mergeCommit) || branchCommitOf(record);
   return (await reconciliation.repo.hasMovedOn(reconciliation.tracker.rollout.branch, item.commit, deployed))
     ? skip('superseded', `Superseded by ${shortCommit(deployed ?? '')}.`)
     : RUN;
