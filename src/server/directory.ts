@@ -39,7 +39,11 @@ export function directoryOf(front: Front) {
       const known = await front.store.repositories.find({ forge: '', handle: '', name });
       if (known?.name === name) return projectFor(front.config, known) && known;
       const among = async (maxAgeMs: number) => (await all(maxAgeMs)).find((it) => it.name === name);
-      return (await among(LISTED_MS)) ?? (await among(ASK_AGAIN_MS)) ?? null;
+      const askedAt = front.clock.now();
+      const listed = await among(LISTED_MS);
+      if (listed || !last || last.at >= askedAt) return listed ?? null;
+      await front.clock.sleep(Math.max(last.at + ASK_AGAIN_MS - front.clock.now(), 0), front.stop);
+      return (await among(front.clock.now() - askedAt)) ?? null;
     },
   };
 }
