@@ -61,6 +61,9 @@ describe.concurrent.each(FORGES)('commands on %s', (kind) => {
 
   it('suggests the nearest form, and takes no quote, code, edit or other bot for a command', async () => {
     const shop = await rig.newRepo(kind);
+    // The first catch-up may find a command before its webhook does, and then needs to know when the tip came.
+    await shop.repo.commit('main', { 'README.md': 'Words.' });
+    await shop.forge.delivered();
     const quiet = ['> /sync staging', '```\n/sync staging\n```', '/lgtm', '/hold for review', 'thanks'];
     const ids = await Promise.all(quiet.map((text) => shop.repo.comment(shop.issue, 'maintainer', text)));
     await shop.repo.editComment(ids.at(-1), '/sync staging');
