@@ -4,13 +4,10 @@ import { listOf } from '../../common/words.ts';
 import type { Environment } from '../../config/repo-config.ts';
 import type { Command } from '../../policy/command.ts';
 import type { CommandResult } from '../../report/command-reply.ts';
-import { controllersOf } from '../../status/controllers/locate.ts';
-import { externalTargets } from '../../status/controllers/targets.ts';
-import { checkNameFor } from '../follow/queue.ts';
-import { withAssessor } from '../health.ts';
+import { checkNameFor, externalTargetsOf } from '../follow/queue.ts';
 import { pushedAt, reviewedPlans } from '../landed.ts';
 import { ownTargets } from '../rollout/targets.ts';
-import { branchAt, siteOf } from '../status/refresh.ts';
+import { branchAt } from '../status/refresh.ts';
 import { beforeMerge, syncPreview } from './before-merge.ts';
 import { authoriseOverride, landedFacts, refuseIfHeld, scopeOfSync, tipOf } from './facts.ts';
 import { overrideMergeBlock, startSync } from './override.ts';
@@ -65,10 +62,7 @@ async function askControllers(
   const branch = await branchAt(repo, repo.branchOf(environment), commit);
   const own = ownTargets(branch.catalog, environment.name).map(({ app }) => app.name.toLowerCase());
   if (own.length > 0 && command.apps.every((app) => own.includes(app))) return null;
-  const all = await withAssessor(repo, (assessor) => {
-    const site = siteOf(bot, repo, assessor);
-    return externalTargets(site, branch, controllersOf(site));
-  });
+  const all = await externalTargetsOf(bot, repo, branch);
   const names = all.filter((it) => it.environment === environment.name).map(({ app }) => app.name);
   const isExternal = (app: string): boolean => names.some((name) => name.toLowerCase() === app);
   if (names.length === 0 || (own.length > 0 && !command.apps.some(isExternal))) return null;

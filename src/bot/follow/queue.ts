@@ -1,9 +1,11 @@
 import type { Catalog } from '../../catalog/catalog.ts';
 import { unique } from '../../common/collections.ts';
+import type { Target } from '../../config/app.ts';
 import { isOwn } from '../../deploy/plan-target.ts';
 import { stateKey } from '../../forge/forge.ts';
 import { controllersOf } from '../../status/controllers/locate.ts';
 import { externalTargets } from '../../status/controllers/targets.ts';
+import type { Branch } from '../../status/site.ts';
 import { deploysTo } from '../../status/site.ts';
 import type { Bot } from '../bot.ts';
 import { clustersFor } from '../clusters.ts';
@@ -17,6 +19,13 @@ import { changedExternals } from './follow.ts';
 /** Where wavegate syncs apps of the same environment, its own rollout has the environment's check. */
 export function checkNameFor(catalog: Catalog, environment: string): string | undefined {
   return ownTargets(catalog, environment).length > 0 ? `${environment}/controllers` : undefined;
+}
+
+export function externalTargetsOf(bot: Bot, repo: Repo, branch: Branch): Promise<Target[]> {
+  return withAssessor(repo, (assessor) => {
+    const site = siteOf(bot, repo, assessor);
+    return externalTargets(site, branch, controllersOf(site));
+  });
 }
 
 /** Starts following what a branch's new tip changes for Argo CD and Flux. `announced` says that a webhook told of it. */
@@ -46,10 +55,7 @@ export async function followMerge(
   const isShown = Boolean(branch && branch.catalog.targets.length + branch.catalog.gaps.length > 0);
   if (isShown) await shown.put(stateKey(repo.ref), { ref: repo.ref });
   if (branch && since && (branch.catalog.gaps.length > 0 || !branch.catalog.targets.every(isOwn))) {
-    const all = await withAssessor(repo, (assessor) => {
-      const site = siteOf(bot, repo, assessor);
-      return externalTargets(site, branch, controllersOf(site));
-    });
+    const all = await externalTargetsOf(bot, repo, branch);
     const changed = await changedExternals(
       branch,
       all.filter((it) => deploysTo(branch, it)),

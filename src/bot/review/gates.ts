@@ -75,14 +75,11 @@ export async function holdsAndPins(
     const blocked = external.filter((_, index) => !passes[index]);
     const hold = holds[here.findIndex((it) => blocked.includes(it))];
     if (!hold) continue;
+    const apps = unique(blocked.map(({ app }) => app));
     const finding = {
       title: `${name} is on hold`,
-      message: `Argo CD or Flux would deploy this to ${listOf(unique(blocked.map(({ app }) => app)), 5)} in ${name}, which ${hold.by} has held: ${hold.reason}`,
-      fix: `Wait for /release ${name}. For a hotfix, comment /sync ${name} ${unique(
-        blocked.map(({ app }) => app),
-      )
-        .slice(0, 5)
-        .join(' ')} --override REASON.`,
+      message: `Argo CD or Flux would deploy this to ${listOf(apps, 5)} in ${name}, which ${hold.by} has held: ${hold.reason}`,
+      fix: `Wait for /release ${name}. For a hotfix, comment /sync ${name} ${apps.slice(0, 5).join(' ')} --override REASON.`,
       place: null,
     };
     risks.push(...assessFailure('environment-held', finding, repo.authority.rules));

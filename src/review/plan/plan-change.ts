@@ -40,18 +40,14 @@ function withoutDocEdits(
   account: readonly Entry[],
 ): readonly Candidate[] {
   const refused = new Set(underChangedProjects(request).filter((target) => isRefused(request.head, target)));
-  const readers = new Set(
-    account
-      .filter(({ path }) => !isDocument(path))
-      .flatMap(readersIn)
-      .map(keyOfTarget),
-  );
-  const ofDocs = new Set(
-    account
-      .filter(({ path }) => isDocument(path))
-      .flatMap(readersIn)
-      .map(keyOfTarget),
-  );
+  const readersOf = (isDoc: boolean) =>
+    new Set(
+      account
+        .filter(({ path }) => isDocument(path) === isDoc)
+        .flatMap(readersIn)
+        .map(keyOfTarget),
+    );
+  const [ofDocs, ofOthers] = [readersOf(true), readersOf(false)];
   const isInChart = ({ app }: Target): boolean =>
     account.some(
       (entry) =>
@@ -60,7 +56,7 @@ function withoutDocEdits(
     );
   return candidates.filter(({ target, baseTarget, head, base }) => {
     const key = keyOfTarget(target);
-    if (readers.has(key) || !(ofDocs.has(key) || isInChart(target)) || !baseTarget || !head) return true;
+    if (ofOthers.has(key) || !(ofDocs.has(key) || isInChart(target)) || !baseTarget || !head) return true;
     if (refused.has(target) || changedSettings(baseTarget.app, target.app).length > 0) return true;
     if (!head.ok) return !base.failure;
     return (
